@@ -1,0 +1,44 @@
+//! Times a crate beside its baselines. `cargo xtask bench` runs each suite in a process of its own.
+
+mod cache_stats;
+mod kv_blocks;
+mod measure;
+mod setbpe;
+mod setup;
+#[cfg(feature = "hdf5")]
+mod sparse_delta;
+mod token_count;
+
+use anyhow::Result;
+use clap::{Parser, ValueEnum};
+
+use crate::setup::Setup;
+
+#[derive(Parser)]
+struct Arguments {
+    suite: Suite,
+    #[command(flatten)]
+    setup: Setup,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Suite {
+    CacheStats,
+    KvBlocks,
+    Setbpe,
+    #[cfg(feature = "hdf5")]
+    SparseDelta,
+    TokenCount,
+}
+
+fn main() -> Result<()> {
+    let Arguments { suite, setup } = Arguments::parse();
+    match suite {
+        Suite::CacheStats => cache_stats::run(),
+        Suite::KvBlocks => kv_blocks::run(&setup),
+        Suite::Setbpe => setbpe::run(&setup),
+        #[cfg(feature = "hdf5")]
+        Suite::SparseDelta => sparse_delta::run(&setup),
+        Suite::TokenCount => token_count::run(&setup),
+    }
+}

@@ -1,0 +1,80 @@
+//! Timing, and the lines of the report.
+
+use std::hint::black_box;
+use std::time::Instant;
+
+/// The time that `work` takes, not counting the drop of its result.
+pub(crate) fn seconds<T>(work: impl FnOnce() -> T) -> f64 {
+    let start = Instant::now();
+    let _result = black_box(work());
+    start.elapsed().as_secs_f64()
+}
+
+/// The median of `runs` samples, after two that warm up.
+pub(crate) fn median(runs: usize, mut sample: impl FnMut() -> f64) -> f64 {
+    let mut samples: Vec<_> = (0..runs + 2).map(|_| sample()).collect();
+    samples[2..].sort_by(f64::total_cmp);
+    samples[2 + runs / 2]
+}
+
+pub(crate) fn on_threads<T: Send>(threads: usize, work: impl FnOnce() -> T + Send) -> T {
+    rayon::ThreadPoolBuilder::new()
+        .num_threads(threads)
+        .build()
+        .expect("threads can be started")
+        .install(work)
+}
+
+/// How many times less than a baseline our figure should be.
+#[derive(Clone, Copy)]
+pub(crate) enum Target {
+    Times(f64),
+    None,
+}
+
+/// One of our figures, printed; baselines then go under it.
+pub(crate) struct Figure {
+    ours: f64,
+    format: fn(f64) -> String,
+}
+
+impl Figure {
+    pub(crate) fn time(name: &str, seconds: f64) -> Self {
+        Self::print(name, seconds, |seconds| match seconds {
+            1.0.. => format!("{seconds:.2} s"),
+            1e-3.. => format!("{:.1} ms", seconds * 1e3),
+            1e-6.. => format!("{:.1} us", seconds * 1e6),
+            _ => format!("{:.1} ns", seconds * 1e9),
+        })
+    }
+
+    pub(crate) fn memory(name: &str, bytes: f64) -> Self {
+        Self::print(name, bytes, |bytes| format!("{:.0} MiB", bytes / f64::from(1 << 20)))
+    }
+
+    fn print(name: &str, ours: f64, format: fn(f64) -> String) -> Self {
+        println!("{name:<58}{:>10}", format(ours));
+        Self { ours, format }
+    }
+
+    pub(crate) fn beside(
+        &self,
+        name: &str,
+        baseline: impl Into<Option<f64>>,
+        target: Target,
+    ) -> &Self {
+        let Some(baseline) = baseline.into() else {
+            println!("    {name:<54}   not run");
+            return self;
+        };
+        let ratio = baseline / self.ours;
+        let verdict = match target {
+            Target::Times(times) => {
+                format!("  target {times:.2}x: {}", if ratio >= times { "met" } else { "MISSED" })
+            }
+            Target::None => String::new(),
+        };
+        println!("    {name:<54}{:>10}{ratio:>10.2}x{verdict}", (self.format)(baseline));
+        self
+    }
+}

@@ -1,0 +1,31 @@
+use burn::tensor::DType;
+
+/// Why a tensor could not be read or built.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The element type is none of f32, f16 and bf16.
+    #[error("the tensor holds {0:?}; cast it to f32, f16 or bf16")]
+    UnsupportedType(DType),
+    /// A buffer is not as long as the shape that it should fill.
+    #[error("{bytes} bytes do not make a {dtype} tensor of shape {shape:?}")]
+    WrongLength {
+        /// The buffer's length.
+        bytes: usize,
+        /// The shape asked for.
+        shape: Vec<usize>,
+        /// The element type asked for.
+        dtype: crate::FloatType,
+    },
+    /// The system refused the memory.
+    #[error("cannot allocate {bytes} bytes: {source}")]
+    OutOfMemory {
+        /// The length asked for.
+        bytes: usize,
+        /// The system's answer.
+        source: std::io::Error,
+    },
+    /// The device failed while its data was copied to the host.
+    #[error("cannot read the tensor from its device: {0}")]
+    Download(String),
+}

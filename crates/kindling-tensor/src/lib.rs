@@ -1,0 +1,15 @@
+#![doc = include_str!("../README.md")]
+
+mod backend;
+mod buffer;
+mod error;
+mod float;
+mod spares;
+mod view;
+
+pub use backend::Backend;
+pub use buffer::Buffer;
+pub use error::Error;
+pub use float::FloatType;
+pub use spares::set_spare_limit;
+pub use view::HostView;

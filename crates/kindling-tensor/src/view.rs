@@ -1,0 +1,125 @@
+use std::sync::Arc;
+
+use burn::tensor::{AllocationProperty, Bytes, Tensor};
+
+use crate::{Error, FloatType};
+
+/// A tensor's bytes on the host, with the strides that they lie in.
+#[derive(Clone, Debug)]
+pub struct HostView<const D: usize> {
+    storage: Arc<Bytes>,
+    dtype: FloatType,
+    shape: [usize; D],
+    /// In elements, as is `start`. Zero along a broadcast axis, negative along a flipped one.
+    strides: [isize; D],
+    start: usize,
+}
+
+impl<const D: usize> HostView<D> {
+    /// The tensor where it lies, if that is host memory that we can see: on `flex`, with or without
+    /// autodiff.
+    pub fn in_place(tensor: &Tensor<D>) -> Option<Self> {
+        #[cfg(feature = "flex")]
+        if let Ok(flex) =
+            tensor.clone().without_autodiff().try_into_primitive::<burn::backend::Flex>()
+        {
+            let layout = flex.layout();
+            return Some(Self {
+                storage: flex.data_arc(),
+                dtype: flex.dtype().try_into().ok()?,
+                shape: layout.shape().dims(),
+                strides: layout.strides().try_into().ok()?,
+                start: layout.start_offset(),
+            });
+        }
+        let _ = tensor;
+        None
+    }
+
+    /// The tensor [in place](Self::in_place), or else a copy from its device.
+    pub fn read(tensor: &Tensor<D>) -> Result<Self, Error> {
+        let dtype = FloatType::try_from(tensor.dtype())?;
+        if let Some(view) = Self::in_place(tensor) {
+            return Ok(view);
+        }
+        let data = tensor.try_to_data().map_err(|error| Error::Download(error.to_string()))?;
+        let shape = tensor.dims();
+        let strides =
+            std::array::from_fn(|axis| shape[axis + 1..].iter().product::<usize>() as isize);
+        Ok(Self { storage: Arc::new(data.into_bytes()), dtype, shape, strides, start: 0 })
+    }
+
+    /// The length of each axis.
+    pub fn shape(&self) -> [usize; D] {
+        self.shape
+    }
+
+    /// The element type.
+    pub fn dtype(&self) -> FloatType {
+        self.dtype
+    }
+
+    /// Whether the tensor is row-major and keeps no more memory alive than its own.
+    pub fn is_compact(&self) -> bool {
+        self.storage.property() == AllocationProperty::Native
+            && self.as_bytes().is_some_and(|bytes| bytes.len() == self.storage.capacity())
+    }
+
+    /// All elements in row-major order, if that is how they lie.
+    pub fn as_bytes(&self) -> Option<&[u8]> {
+        self.is_dense_from(0).then(|| self.run(self.start as isize, self.elements_from(0)))
+    }
+
+    /// Part of one axis.
+    ///
+    /// # Panics
+    /// If the axis is shorter than `start + len`.
+    #[must_use]
+    pub fn narrow(&self, axis: usize, start: usize, len: usize) -> Self {
+        assert!(start + len <= self.shape[axis], "the range passes the end of axis {axis}");
+        let mut part = self.clone();
+        part.shape[axis] = len;
+        part.start = self.start.wrapping_add_signed(start as isize * self.strides[axis]);
+        part
+    }
+
+    /// Copies the sub-tensor at `index`, which fixes the leading axes, in row-major order.
+    ///
+    /// # Panics
+    /// If `index` is out of range, or `to` is not as long as the sub-tensor.
+    pub fn copy_to(&self, index: &[usize], to: &mut [u8]) {
+        assert_eq!(to.len(), self.elements_from(index.len()) * self.dtype.size());
+        let mut start = self.start as isize;
+        for (axis, &position) in index.iter().enumerate() {
+            assert!(position < self.shape[axis], "the index passes the end of axis {axis}");
+            start += position as isize * self.strides[axis];
+        }
+        if !to.is_empty() {
+            self.copy_from_axis(index.len(), start, to);
+        }
+    }
+
+    fn copy_from_axis(&self, axis: usize, start: isize, to: &mut [u8]) {
+        if self.is_dense_from(axis) {
+            return to.copy_from_slice(self.run(start, self.elements_from(axis)));
+        }
+        for (position, part) in to.chunks_exact_mut(to.len() / self.shape[axis]).enumerate() {
+            self.copy_from_axis(axis + 1, start + position as isize * self.strides[axis], part);
+        }
+    }
+
+    fn run(&self, start: isize, elements: usize) -> &[u8] {
+        let size = self.dtype.size();
+        &self.storage[start as usize * size..][..elements * size]
+    }
+
+    fn elements_from(&self, axis: usize) -> usize {
+        self.shape[axis..].iter().product()
+    }
+
+    fn is_dense_from(&self, first: usize) -> bool {
+        (first..D).all(|axis| {
+            self.shape[axis] == 1 || self.strides[axis] == self.elements_from(axis + 1) as isize
+        })
+    }
+}

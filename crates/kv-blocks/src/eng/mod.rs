@@ -1,0 +1,54 @@
+//! The `.eng` file of ENGRAM: one run of keys and values, with metadata.
+//!
+//! It is a safetensors file. Tensors `layer_{i}_keys` and `layer_{i}_values` are
+//! `[kv_heads, tokens, dim]`, and the metadata's `compression` says how they are stored:
+//!
+//! | `compression` | Stored as | Loads as | Written here |
+//! | --- | --- | --- | --- |
+//! | `fp16` | F16 | f16 | yes |
+//! | `bf16`, `fp32` | BF16, F32; ENGRAM has no such labels | bf16, f32 | yes |
+//! | `q8_0`, `q4_0`, `polarquant_3bit` | BF16, already dequantised | bf16 | no |
+//! | `int8` | I8, with an F16 `..._scale` for each head and token | f16 | no |
+//! | `layer_delta` | layer 0 as F16, then `int8` differences between layers | f16 | no |
+//!
+//! Files written here add `kindling_format` (1) and `kindling_checksum`, an XXH3-128 of all other
+//! metadata and every tensor, which is verified on loading. ENGRAM ignores both, and its own files
+//! have no checksum. A header may take up to 16 MiB.
+
+mod checksum;
+mod int8;
+mod metadata;
+mod read;
+mod write;
+
+pub use metadata::Metadata;
+pub use read::load;
+pub use write::save;
+
+use safetensors::Dtype;
+
+use crate::FloatType;
+
+const MAX_HEADER_BYTES: usize = 16 << 20;
+const FORMAT_KEY: &str = "kindling_format";
+const FORMAT: &str = "1";
+const CHECKSUM_KEY: &str = "kindling_checksum";
+/// The order of the tensors in a file that we write, and in its checksum.
+const SIDES: [&str; 2] = ["keys", "values"];
+
+type Fields = std::collections::BTreeMap<String, String>;
+
+fn tensor_name(layer: usize, side: &str) -> String {
+    format!("layer_{layer}_{side}")
+}
+
+fn stored_type(dtype: FloatType) -> Dtype {
+    match dtype {
+        FloatType::F32 => Dtype::F32,
+        FloatType::F16 => Dtype::F16,
+        FloatType::BF16 => Dtype::BF16,
+    }
+}
+
+#[cfg(target_endian = "big")]
+compile_error!("`.eng` files are little-endian, and are copied to and from tensors as they are");

@@ -1,0 +1,53 @@
+use std::io;
+use std::path::{Path, PathBuf};
+
+use burn::tensor::DType;
+
+use crate::Geometry;
+
+/// Why a call was refused. The pool is then as it was before the call.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages explain the fields")]
+pub enum Error {
+    #[error(
+        "keys are {keys:?} and values {values:?}; both must be [layers, kv_heads, tokens, dim] \
+         and agree in the first three"
+    )]
+    ShapesDisagree { keys: [usize; 4], values: [usize; 4] },
+    #[error("a tensor of shape {shape:?} has no layers, heads or width; only tokens may be 0")]
+    EmptyAxis { shape: [usize; 4] },
+    #[error("keys are {keys:?} and values {values:?}; cast them to one type")]
+    TypesDisagree { keys: DType, values: DType },
+    #[error("expected tensors on {expected}, but got one on {found}; move it with `to_device`")]
+    WrongDevice { expected: String, found: String },
+    #[error("the pool holds {expected}, but got {found}; `clear` it or use another pool")]
+    WrongGeometry { expected: Geometry, found: Geometry },
+    #[error("a block size of 0 holds nothing; use 1 or more")]
+    ZeroBlockSize,
+    #[error("a block holds 1 to {block_size} tokens, not {tokens}; `extend` takes any number")]
+    WrongBlockLength { tokens: usize, block_size: usize },
+    #[error("there is no block {index}: the pool has {blocks}")]
+    NoSuchBlock { index: usize, blocks: usize },
+    #[error("there are no tokens to work on: the pool, the selection or the tensors are empty")]
+    Empty,
+    #[error("cannot write this metadata: {0}")]
+    BadMetadata(String),
+    #[error("{}: {source}", path.display())]
+    Io { path: PathBuf, source: io::Error },
+    #[error("{} is not a sound .eng file: {reason}", path.display())]
+    Damaged { path: PathBuf, reason: String },
+    #[error("{} cannot be read as KV data: {reason}", path.display())]
+    Unsupported { path: PathBuf, reason: String },
+    #[error("{} does not hold a saved pool: {reason}", path.display())]
+    NotAPool { path: PathBuf, reason: String },
+    #[error(transparent)]
+    Tensor(#[from] kindling_tensor::Error),
+}
+
+impl Error {
+    /// For `map_err`.
+    pub(crate) fn io(path: &Path) -> impl Fn(io::Error) -> Self {
+        move |source| Self::Io { path: path.into(), source }
+    }
+}

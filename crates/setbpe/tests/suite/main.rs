@@ -1,0 +1,5 @@
+//! setbpe through its public API.
+
+mod model;
+mod refusals;
+mod training;

@@ -1,0 +1,119 @@
+//! Attention in an HDF5 file.
+
+mod mapped;
+mod rows;
+mod strings;
+
+use std::fmt::Display;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use hdf5::Dataset;
+
+use self::rows::FileRows;
+use crate::{Attention, Error, Table};
+
+impl Attention {
+    /// Opens an HDF5 file with these datasets. Rows are read when they are looked up.
+    ///
+    /// | Dataset | Shape | Type |
+    /// | --- | --- | --- |
+    /// | `attn_values` | `[cells, genes, stored]` | any float |
+    /// | `attn_indices` | the same | any integer |
+    /// | `cell_names` | `[cells]` | strings |
+    /// | `valid_gene_mask`, optional | `[genes]` | boolean or integer |
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let file = File::open(path.as_ref())?;
+        let names = strings::read(&file.dataset("cell_names", 1)?)
+            .map_err(|reason| file.fault_in("cell_names", reason))?;
+        let mask = file.hdf5.link_exists("valid_gene_mask").then(|| file.mask()).transpose()?;
+        let path = file.path.clone();
+        let in_file = |error: Error| Error::File { path: path.clone(), reason: error.to_string() };
+        let attention =
+            Self::from_source(FileRows::new(file)?)?.with_cell_names(names).map_err(in_file)?;
+        match mask {
+            Some(mask) => attention.with_valid_genes(mask).map_err(in_file),
+            None => Ok(attention),
+        }
+    }
+}
+
+impl Table {
+    /// The `[genes, width]` dataset `pca_basis` of an HDF5 file.
+    pub fn pca_basis(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let file = File::open(path.as_ref())?;
+        let dataset = file.dataset("pca_basis", 2)?;
+        let values = dataset.read_raw().map_err(|error| file.fault_in("pca_basis", error))?;
+        Self::new(&values, dataset.shape()[1]).map_err(|error| file.fault_in("pca_basis", error))
+    }
+}
+
+/// Datasets that are read whole may have this many elements; a header can claim any number.
+const MAX_SMALL_DATASET: usize = 1 << 28;
+
+struct File {
+    path: PathBuf,
+    raw: fs::File,
+    hdf5: hdf5::File,
+    opened_as: (u64, Option<SystemTime>),
+}
+
+impl File {
+    fn open(path: &Path) -> Result<Self, Error> {
+        let fault = |reason: String| Error::File { path: path.into(), reason };
+        let raw = fs::File::open(path).map_err(|error| fault(error.to_string()))?;
+        let opened_as = stamp(&raw).map_err(|error| fault(error.to_string()))?;
+        if opened_as.0 == 0 {
+            return Err(fault("the file is empty".into()));
+        }
+        let hdf5 = hdf5::File::open(path)
+            .map_err(|error| fault(format!("cannot open it as HDF5: {error}")))?;
+        Ok(Self { path: path.into(), raw, hdf5, opened_as })
+    }
+
+    fn dataset(&self, name: &str, axes: usize) -> Result<Dataset, Error> {
+        if !self.hdf5.link_exists(name) {
+            return Err(self.fault_in(name, "it is missing"));
+        }
+        let dataset = self.hdf5.dataset(name).map_err(|error| self.fault_in(name, error))?;
+        let shape = dataset.shape();
+        if shape.len() != axes {
+            return Err(self.fault_in(
+                name,
+                format!("its shape is {shape:?}, but it should have {axes} axes"),
+            ));
+        }
+        if axes < 3
+            && shape.iter().fold(1usize, |size, &len| size.saturating_mul(len)) > MAX_SMALL_DATASET
+        {
+            return Err(self.fault_in(
+                name,
+                format!("its shape {shape:?} is past the limit of 2^28 elements"),
+            ));
+        }
+        Ok(dataset)
+    }
+
+    fn mask(&self) -> Result<Vec<bool>, Error> {
+        // The library converts h5py's booleans, an enum, to numbers too.
+        let flags = self.dataset("valid_gene_mask", 1)?.read_raw::<f64>();
+        let flags = flags.map_err(|error| self.fault_in("valid_gene_mask", error))?;
+        Ok(flags.into_iter().map(|flag| flag != 0.0).collect())
+    }
+
+    fn check_unchanged(&self) -> Result<(), Error> {
+        match stamp(&self.raw) {
+            Ok(now) if now == self.opened_as => Ok(()),
+            _ => Err(Error::FileChanged { path: self.path.clone() }),
+        }
+    }
+
+    fn fault_in(&self, dataset: &str, reason: impl Display) -> Error {
+        Error::File { path: self.path.clone(), reason: format!("dataset `{dataset}`: {reason}") }
+    }
+}
+
+fn stamp(file: &fs::File) -> std::io::Result<(u64, Option<SystemTime>)> {
+    file.metadata().map(|metadata| (metadata.len(), metadata.modified().ok()))
+}

@@ -1,0 +1,218 @@
+//! The largest differences between two sparse rows.
+//!
+//! Between values of one sign, a difference is no larger than the larger value. So given a cutoff
+//! that at least k differences reach, only columns with a value that large are candidates: about a
+//! sixth of them. The cutoff is guessed from earlier rows, and lowered if too few differences reach
+//! it. The guess affects the time alone, never the picks or their order.
+
+use fearless_simd::prelude::*;
+use prefetch_index::prefetch_index;
+
+use super::Pick;
+use super::lane::Lane;
+use super::rank::Ranker;
+use crate::Shape;
+
+/// The most lanes in a vector, and so the room that a list needs past its end.
+pub(super) const SLACK: usize = 32;
+/// The guess, as a share of the recent rows' k-th difference.
+const MARGIN: f32 = 0.8;
+
+#[derive(Clone, Copy)]
+pub(super) struct Row<'a, L> {
+    pub(super) values: &'a [L],
+    pub(super) columns: &'a [L],
+}
+
+/// An entry that is not valid.
+pub(super) struct Fault {
+    pub(super) side: usize,
+    pub(super) entry: usize,
+    pub(super) in_column: bool,
+}
+
+pub(super) struct Selector<L> {
+    genes: usize,
+    /// `[source, target]` by column. Only candidates' columns are cleared; the rest are never read.
+    dense: Vec<[L; 2]>,
+    candidates: Vec<L>,
+    candidate_values: Vec<[L; 2]>,
+    candidate_columns: Vec<u32>,
+    ranker: Ranker,
+    recent_kth: f32,
+}
+
+/// What a pass over both rows found.
+struct Scan {
+    candidates: usize,
+    has_zero: bool,
+    has_negative: bool,
+}
+
+impl<L: Lane> Selector<L> {
+    pub(super) fn new(shape: Shape) -> Self {
+        let room = 2 * shape.stored + 4 * SLACK;
+        Self {
+            genes: shape.genes,
+            dense: bytemuck::zeroed_vec(L::span(shape.genes)),
+            candidates: vec![L::ZERO; room],
+            candidate_values: vec![[L::ZERO; 2]; room],
+            candidate_columns: vec![0; room],
+            ranker: Ranker::new(shape.genes, room),
+            recent_kth: 0.0,
+        }
+    }
+
+    /// Fills `picks` with the largest of target minus source, and returns how many are not zero.
+    /// `upcoming` are prefetched meanwhile.
+    #[inline(always)]
+    pub(super) fn select<S: Simd>(
+        &mut self,
+        simd: S,
+        rows: [Row<'_, L>; 2],
+        upcoming: [Row<'_, L>; 2],
+        picks: &mut [Pick],
+    ) -> Result<usize, Fault> {
+        let (mut cutoff, mut reach) = (self.recent_kth * MARGIN, 1.0);
+        let mut is_retry = false;
+        loop {
+            cutoff = self.ranker.round_cutoff(cutoff);
+            let Some(scan) = self.scan(simd, rows, L::threshold(cutoff * reach)) else {
+                return Err(self.find_fault(rows));
+            };
+            if scan.has_negative && reach == 1.0 {
+                // Opposite signs add up: each value need only be half the cutoff.
+                reach = 0.5;
+                continue;
+            }
+            if scan.candidates == 0 && scan.has_zero && cutoff == 0.0 {
+                return Ok(0);
+            }
+            if scan.candidates >= picks.len() || cutoff == 0.0 {
+                self.pair_up(rows, upcoming, &scan);
+                self.ranker.clear();
+                for start in (0..scan.candidates).step_by(S::f32s::LEN) {
+                    let differences = L::differences(simd, &self.candidate_values[start..]);
+                    self.ranker.offer(simd, differences, &self.candidate_columns[start..], cutoff);
+                }
+                if self.ranker.len() >= picks.len() || cutoff == 0.0 {
+                    break;
+                }
+            }
+            cutoff = if is_retry { 0.0 } else { cutoff * 0.6 };
+            is_retry = true;
+        }
+
+        let count = self.ranker.take_largest(simd, picks);
+        if count == picks.len() {
+            let kth = picks[count - 1].weight.abs().min(f32::MAX);
+            self.recent_kth =
+                if is_retry || cutoff == 0.0 { kth } else { 0.5 * self.recent_kth + 0.5 * kth };
+        }
+        Ok(count)
+    }
+
+    /// Lists the columns of values that reach `threshold`, some twice. `None` if an entry is invalid.
+    #[inline(always)]
+    fn scan<S: Simd>(&mut self, simd: S, rows: [Row<'_, L>; 2], threshold: L) -> Option<Scan> {
+        let lanes = L::Vector::<S>::LEN;
+        let splat = |lane| L::Vector::<S>::splat(simd, lane);
+        let (sign, threshold) = (splat(L::SIGN), splat(threshold));
+        let (mut largest, mut last_column, mut all_bits) =
+            (splat(L::ZERO), splat(L::ZERO), splat(L::ZERO));
+        let (mut smallest, mut listed) = (sign, 0);
+        for Row { mut values, mut columns } in rows {
+            let mut padded = [[L::ZERO; SLACK]; 2];
+            if values.len() < lanes {
+                padded[0][..values.len()].copy_from_slice(values);
+                padded[1][..columns.len()].copy_from_slice(columns);
+                (values, columns) = (&padded[0][..lanes], &padded[1][..lanes]);
+            }
+            let last_start = values.len() - lanes;
+            for vector in 0..values.len().div_ceil(lanes) {
+                // The last vector overlaps the one before it.
+                let start = (vector * lanes).min(last_start);
+                let bits = L::Vector::<S>::from_slice(simd, &values[start..][..lanes]);
+                let at = L::Vector::<S>::from_slice(simd, &columns[start..][..lanes]);
+                let magnitudes = bits & !sign;
+                (largest, smallest) = (largest.max(magnitudes), smallest.min(magnitudes));
+                (last_column, all_bits) = (last_column.max(at), all_bits | bits);
+                let is_candidate = magnitudes.simd_ge(threshold);
+                at.compress(is_candidate).store_slice(&mut self.candidates[listed..][..lanes]);
+                listed += is_candidate.to_bitmask().count_ones() as usize;
+            }
+        }
+        let is_invalid = largest.simd_ge(splat(L::INFINITY))
+            | last_column.simd_gt(splat(L::saturating(self.genes - 1)));
+        is_invalid.all_false().then_some(Scan {
+            candidates: listed,
+            has_zero: smallest.simd_eq(splat(L::ZERO)).any_true(),
+            has_negative: all_bits.simd_ge(sign).any_true(),
+        })
+    }
+
+    /// Finds both rows' values at each candidate's column. A column's repeats get zeros.
+    #[inline(always)]
+    fn pair_up(&mut self, rows: [Row<'_, L>; 2], upcoming: [Row<'_, L>; 2], scan: &Scan) {
+        let dense = &mut self.dense[..L::span(self.genes)];
+        let candidates = &self.candidates[..scan.candidates];
+        for column in candidates {
+            dense[column.index()] = [L::ZERO; 2];
+        }
+        scatter::<L, 0>(dense, rows[0], upcoming[0], scan.has_zero);
+        scatter::<L, 1>(dense, rows[1], upcoming[1], scan.has_zero);
+        for ((column, values), listed) in
+            candidates.iter().zip(&mut self.candidate_values).zip(&mut self.candidate_columns)
+        {
+            *values = std::mem::take(&mut dense[column.index()]);
+            *listed = column.index() as u32;
+        }
+        self.candidate_values[scan.candidates..][..SLACK / 2].fill([L::ZERO; 2]);
+    }
+
+    #[cold]
+    fn find_fault(&self, rows: [Row<'_, L>; 2]) -> Fault {
+        let fault_in = |side: usize| {
+            let bad_column =
+                rows[side].columns.iter().position(|column| column.index() >= self.genes);
+            let bad_value =
+                rows[side].values.iter().position(|value| value.magnitude() >= L::INFINITY);
+            bad_column.or(bad_value).map(|entry| Fault {
+                side,
+                entry,
+                in_column: bad_column.is_some(),
+            })
+        };
+        // Neither, if a mapped file was rewritten meanwhile; the batch then reports that instead.
+        fault_in(0).or(fault_in(1)).unwrap_or(Fault { side: 0, entry: 0, in_column: false })
+    }
+}
+
+/// Writes a row's values to their columns in order, so that the last of a repeated column wins.
+#[inline(always)]
+fn scatter<L: Lane, const SIDE: usize>(
+    dense: &mut [[L; 2]],
+    row: Row<'_, L>,
+    upcoming: Row<'_, L>,
+    has_zero: bool,
+) {
+    const STEP: usize = 16;
+    let (values, columns) = (row.values.as_chunks::<STEP>(), row.columns.as_chunks::<STEP>());
+    let mut write = |values: &[L], columns: &[L]| {
+        for (&value, column) in values.iter().zip(columns) {
+            if !has_zero || value.magnitude() != L::ZERO {
+                dense[column.index()][SIDE] = value;
+            }
+        }
+    };
+    let prefetch = |entry| {
+        prefetch_index(upcoming.values, entry);
+        prefetch_index(upcoming.columns, entry);
+    };
+    for (step, (values, columns)) in values.0.iter().zip(columns.0).enumerate() {
+        prefetch(step * STEP);
+        write(values, columns);
+    }
+    prefetch(row.values.len() - 1);
+    write(values.1, columns.1);
+}

@@ -1,0 +1,124 @@
+//! Where rows come from.
+
+use std::borrow::Cow;
+
+use half::f16;
+
+use crate::Error;
+use crate::error::expect_len;
+
+/// The sizes of stored attention: for each cell and gene, a row of `stored` entries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shape {
+    /// Cells, each with an attention matrix of genes by genes.
+    pub cells: usize,
+    /// Rows in that matrix, and columns.
+    pub genes: usize,
+    /// Entries kept of each row.
+    pub stored: usize,
+}
+
+/// Rows of entries, one after another. An entry is a value and the column that it is in.
+#[derive(Clone, Debug)]
+#[allow(missing_docs, reason = "the fields are the two halves of an entry")]
+pub enum Entries<'a> {
+    /// The compact and fastest form, for up to 65,536 genes.
+    F16 { values: Cow<'a, [f16]>, columns: Cow<'a, [u16]> },
+    /// The general form.
+    F32 { values: Cow<'a, [f32]>, columns: Cow<'a, [u32]> },
+}
+
+impl Entries<'_> {
+    pub(crate) fn expect_len(&self, entries: usize) -> Result<(), Error> {
+        let (values, columns) = match self {
+            Self::F16 { values, columns } => (values.len(), columns.len()),
+            Self::F32 { values, columns } => (values.len(), columns.len()),
+        };
+        expect_len("values", entries, values)?;
+        expect_len("columns", entries, columns)
+    }
+
+    pub(crate) fn owned_bytes(&self) -> usize {
+        fn owned<T: Clone>(part: &Cow<'_, [T]>) -> usize {
+            if let Cow::Owned(part) = part { size_of_val(part.as_slice()) } else { 0 }
+        }
+        match self {
+            Self::F16 { values, columns } => owned(values) + owned(columns),
+            Self::F32 { values, columns } => owned(values) + owned(columns),
+        }
+    }
+
+    /// All rows of one cell, where these are the entries of all cells.
+    pub(crate) fn of_cell(&self, cell: usize, shape: Shape) -> Entries<'_> {
+        let range = shape.entries_of(cell);
+        match self {
+            Self::F16 { values, columns } => Entries::F16 {
+                values: values[range.clone()].into(),
+                columns: columns[range].into(),
+            },
+            Self::F32 { values, columns } => Entries::F32 {
+                values: values[range.clone()].into(),
+                columns: columns[range].into(),
+            },
+        }
+    }
+}
+
+impl Shape {
+    pub(crate) fn entries_of(self, cell: usize) -> std::ops::Range<usize> {
+        cell * self.genes * self.stored..(cell + 1) * self.genes * self.stored
+    }
+
+    /// Entries in all cells, if the shape is one that we can work with.
+    pub(crate) fn checked_entries(self) -> Result<usize, Error> {
+        let Self { cells, genes, stored } = self;
+        let entries = cells.checked_mul(genes).and_then(|rows| rows.checked_mul(stored));
+        entries.filter(|&entries| entries > 0 && genes.max(stored) <= 1 << 24).ok_or_else(|| {
+            Error::BadShape(format!(
+                "attention of {cells} cells x {genes} genes x {stored} entries is empty, \
+                 or past the limit of 2^24 genes and entries a row"
+            ))
+        })
+    }
+}
+
+/// What a [`RowSource`] gives for one cell.
+#[derive(Clone, Debug)]
+pub enum Rows<'a> {
+    /// A row for every gene, which suits a source that can lend them.
+    All(Entries<'a>),
+    /// A row for each gene that was asked for, in that order.
+    Requested(Entries<'a>),
+}
+
+/// A store of sparse attention, for [`Attention::from_source`](crate::Attention::from_source).
+///
+/// It need not validate entries: every row is checked when it is used.
+pub trait RowSource: Send + Sync {
+    /// The sizes, which must not change.
+    fn shape(&self) -> Shape;
+
+    /// The rows of `cell` for `genes`, which are in range, ascending and distinct. All cells must
+    /// give the same form of [`Entries`].
+    fn rows(&self, cell: usize, genes: &[usize]) -> Result<Rows<'_>, Error>;
+
+    /// Called before and after each batch. An error says that the data is no longer what was opened.
+    fn check_unchanged(&self) -> Result<(), Error> {
+        Ok(())
+    }
+}
+
+pub(crate) struct InMemory {
+    pub(crate) shape: Shape,
+    pub(crate) entries: Entries<'static>,
+}
+
+impl RowSource for InMemory {
+    fn shape(&self) -> Shape {
+        self.shape
+    }
+
+    fn rows(&self, cell: usize, _: &[usize]) -> Result<Rows<'_>, Error> {
+        Ok(Rows::All(self.entries.of_cell(cell, self.shape)))
+    }
+}

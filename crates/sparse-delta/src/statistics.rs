@@ -1,0 +1,150 @@
+//! Each column's mean and variance, on the sample that numpy's `RandomState` draws.
+
+use rand_mt::Mt;
+use rayon::prelude::*;
+
+use crate::batch::for_each_batch;
+use crate::kernel::Workspace;
+use crate::{Attention, Error, RawFeatures};
+
+const SAMPLED_GENES: usize = 500;
+const MAX_PAIRS: usize = 1 << 24;
+const MIN_VARIANCE: f32 = 1e-8;
+
+/// How features are standardised.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Normalization {
+    /// The standard deviation that each column is scaled to. Default 1.
+    pub target_std: f32,
+    /// Random pairs of cells to measure on, each at up to 500 valid genes. Default 2,000.
+    pub pairs: usize,
+    /// Picks those pairs and genes. Default 42.
+    pub seed: u32,
+}
+
+impl Default for Normalization {
+    fn default() -> Self {
+        Self { target_std: 1.0, pairs: 2000, seed: 42 }
+    }
+}
+
+/// The mean and variance of each column of the raw features.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Statistics {
+    mean: Vec<f32>,
+    variance: Vec<f32>,
+}
+
+impl Statistics {
+    /// Each column's mean.
+    pub fn mean(&self) -> &[f32] {
+        &self.mean
+    }
+
+    /// Each column's population variance, and no less than 1e-8.
+    pub fn variance(&self) -> &[f32] {
+        &self.variance
+    }
+
+    pub(crate) fn sample(features: &RawFeatures, settings: Normalization) -> Result<Self, Error> {
+        let (pairs, genes) = draw(features.attention(), settings)?;
+        let width = features.table().width();
+        let mut total = Moments::new(width);
+        for_each_batch(features.attention(), &pairs, &genes, |batch| {
+            let (task_len, group_len) = (16 * batch.task_len(), batch.group_len());
+            let measure = |task: usize| {
+                let (mut workspace, mut moments) = (Workspace::new(features), Moments::new(width));
+                let (mut rows, end) =
+                    (vec![0.0; group_len * width], batch.jobs().min((task + 1) * task_len));
+                for first_job in (task * task_len..end).step_by(group_len) {
+                    let mut outputs: Vec<_> =
+                        rows.chunks_exact_mut(width).take(end - first_job).collect();
+                    workspace.run(batch, first_job, features.identity(), &mut outputs)?;
+                    outputs.iter().for_each(|row| moments.add(row));
+                }
+                Ok(moments)
+            };
+            // Summed in the order of the tasks, so that the number of threads changes no bit.
+            let parts: Result<Vec<_>, Error> =
+                (0..batch.jobs().div_ceil(task_len)).into_par_iter().map(measure).collect();
+            parts?.iter().for_each(|part| total.merge(part));
+            Ok(())
+        })?;
+
+        let count = pairs.len() as f64 * genes.len() as f64;
+        let variance =
+            |(sum, squares): (&f64, &f64)| (squares / count - (sum / count).powi(2)) as f32;
+        let variance: Vec<_> = total.sums.iter().zip(&total.squares).map(variance).collect();
+        if variance.iter().any(|variance| !variance.is_finite()) {
+            return Err(Error::NoStatistics("the features overflow f32; scale the table down"));
+        }
+        Ok(Self {
+            mean: total.sums.iter().map(|sum| (sum / count) as f32).collect(),
+            variance: variance.into_iter().map(|variance| variance.max(MIN_VARIANCE)).collect(),
+        })
+    }
+}
+
+fn draw(
+    attention: &Attention,
+    settings: Normalization,
+) -> Result<(Vec<[usize; 2]>, Vec<usize>), Error> {
+    let (cells, mut genes) = (attention.distinct_cells(), attention.valid_genes());
+    if !(1..=MAX_PAIRS).contains(&settings.pairs) {
+        return Err(Error::NoStatistics("`pairs` must be from 1 to 2^24"));
+    }
+    if genes.is_empty() {
+        return Err(Error::NoStatistics("the mask leaves no valid gene"));
+    }
+    let mut random = Mt::new(settings.seed);
+    let mut pairs = vec![[0; 2]; settings.pairs];
+    for side in 0..2 {
+        pairs.iter_mut().for_each(|pair| pair[side] = cells[up_to(cells.len() - 1, &mut random)]);
+    }
+    for last in (1..genes.len()).rev() {
+        genes.swap(last, up_to(last, &mut random));
+    }
+    genes.truncate(SAMPLED_GENES);
+    genes.sort_unstable();
+    Ok((pairs, genes))
+}
+
+/// numpy's draw from `0..=max`: masked, by rejection, and no draw at all for 0.
+fn up_to(max: usize, random: &mut Mt) -> usize {
+    if max == 0 {
+        return 0;
+    }
+    loop {
+        let drawn = random.next_u32() as usize & (usize::MAX >> max.leading_zeros());
+        if drawn <= max {
+            return drawn;
+        }
+    }
+}
+
+struct Moments {
+    sums: Vec<f64>,
+    squares: Vec<f64>,
+}
+
+impl Moments {
+    fn new(width: usize) -> Self {
+        Self { sums: vec![0.0; width], squares: vec![0.0; width] }
+    }
+
+    fn add(&mut self, row: &[f32]) {
+        for ((sum, squares), &value) in self.sums.iter_mut().zip(&mut self.squares).zip(row) {
+            *sum += f64::from(value);
+            *squares += f64::from(value) * f64::from(value);
+        }
+    }
+
+    fn merge(&mut self, other: &Self) {
+        let theirs = other.sums.iter().chain(&other.squares);
+        self.sums
+            .iter_mut()
+            .chain(&mut self.squares)
+            .zip(theirs)
+            .for_each(|(ours, theirs)| *ours += theirs);
+    }
+}
