@@ -1,0 +1,64 @@
+import json
+
+from huggingface_hub import hf_hub_download
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
+
+from . import Cases, Context, reference
+
+PIECES = [
+    *"the cache keeps blocks of Keys and values , it's 4096 3.14 naïve e\u0301 . !".split(),
+    *["缓存", "分词器", "🔥", "👩‍🔬", " ", " ", " ", " ", "    ", "\n", "\r\n", "\t", "<s>"],
+]
+HUB_MODELS = [
+    "openai-community/gpt2",
+    "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "google-bert/bert-base-uncased",
+    "google-t5/t5-small",
+    "FacebookAI/xlm-roberta-base",
+    "sentence-transformers/all-MiniLM-L6-v2",
+]
+
+
+def text(context: Context, pieces: int) -> str:
+    return "".join(context.pick(PIECES) for _ in range(context.between(0, pieces)))
+
+
+def cases(context: Context) -> Cases:
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = decoders.ByteLevel()
+    trainer = trainers.BpeTrainer(vocab_size=120, special_tokens=["<s>"], show_progress=False)
+    tokenizer.train_from_iterator([*PIECES, *(text(context, 200) for _ in range(20))], trainer)
+    tokenizer.post_processor = processors.TemplateProcessing("<s> $A", special_tokens=[("<s>", 0)])
+    folder = context.out / "tokenizer"
+    folder.mkdir()
+    tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
+    (folder / "tokenizer_config.json").write_text(
+        json.dumps({"tokenizer_class": "PreTrainedTokenizerFast"}) + "\n"
+    )
+
+    counter = reference("token_counter").TokenCounter(str(folder))
+    for _ in range(context.size(8, 200)):
+        sample, geometry = text(context, 30), context.rng.integers(1, 100, size=4).tolist()
+        ids, count = counter.encode(sample), counter.count(sample)
+        assert not counter._use_fallback
+        names = ["n_layers", "n_kv_heads", "head_dim", "dtype_bytes"]
+        expected = {
+            "ids": ids,
+            "count": count,
+            "decoded": counter.decode(ids),
+            "bytes": counter.compute_kv_vram_bytes(count, *geometry),
+            "gib": counter.compute_kv_vram_gb(count, **dict(zip(names, geometry, strict=True))),
+        }
+        yield {"text": sample, "geometry": geometry}, expected
+
+
+def hub_cases(context: Context) -> Cases:
+    """The oracle is `tokenizers`, as transformers overrides parts of a tokenizer's file."""
+    for model in HUB_MODELS:
+        tokenizer = Tokenizer.from_file(hf_hub_download(model, "tokenizer.json"))
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
+        texts = [text(context, 300) for _ in range(20)]
+        ids = [tokenizer.encode(sample, add_special_tokens=False).ids for sample in texts]
+        yield {"model": model, "texts": texts}, {"ids": ids, "texts": tokenizer.decode_batch(ids)}

@@ -1,0 +1,39 @@
+//! Where things are, and running other programs.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+
+pub(crate) fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is in the workspace")
+}
+
+/// The folder that Cargo built this program in, however it was configured.
+pub(crate) fn target_dir() -> PathBuf {
+    let program = std::env::current_exe().unwrap_or_default();
+    program.ancestors().nth(2).map_or_else(|| root().join("target"), Into::into)
+}
+
+pub(crate) trait Run {
+    /// Runs with its output shown, and fails if it does.
+    fn run(&mut self) -> Result<()>;
+
+    /// Runs unseen, and gives whether it succeeded and its standard output.
+    fn capture(&mut self) -> Result<(bool, String)>;
+}
+
+impl Run for Command {
+    fn run(&mut self) -> Result<()> {
+        let status = self
+            .status()
+            .with_context(|| format!("cannot start {}", self.get_program().display()))?;
+        ensure!(status.success(), "{self:?} ended with {status}");
+        Ok(())
+    }
+
+    fn capture(&mut self) -> Result<(bool, String)> {
+        let output = self.stderr(Stdio::null()).output()?;
+        Ok((output.status.success(), String::from_utf8_lossy(&output.stdout).into()))
+    }
+}
