@@ -5,6 +5,7 @@ mod buffer;
 mod error;
 mod float;
 mod spares;
+mod stream;
 mod view;
 
 pub use backend::Backend;
@@ -12,4 +13,5 @@ pub use buffer::Buffer;
 pub use error::Error;
 pub use float::FloatType;
 pub use spares::set_spare_limit;
+pub use stream::Copier;
 pub use view::HostView;

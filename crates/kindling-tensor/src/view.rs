@@ -67,36 +67,34 @@ impl<const D: usize> HostView<D> {
 
     /// All elements in row-major order, if that is how they lie.
     pub fn as_bytes(&self) -> Option<&[u8]> {
-        self.is_dense_from(0).then(|| self.run(self.start as isize, self.elements_from(0)))
+        self.bytes_at(&[])
     }
 
-    /// Part of one axis.
+    /// The sub-tensor at `index`, which fixes the leading axes, if it lies in row-major order.
     ///
     /// # Panics
-    /// If the axis is shorter than `start + len`.
-    #[must_use]
-    pub fn narrow(&self, axis: usize, start: usize, len: usize) -> Self {
-        assert!(start + len <= self.shape[axis], "the range passes the end of axis {axis}");
-        let mut part = self.clone();
-        part.shape[axis] = len;
-        part.start = self.start.wrapping_add_signed(start as isize * self.strides[axis]);
-        part
+    /// If `index` is out of range.
+    #[inline]
+    pub fn bytes_at(&self, index: &[usize]) -> Option<&[u8]> {
+        self.is_dense_from(index.len()).then(|| self.run(self.start_of(index), self.elements_from(index.len())))
     }
 
-    /// Copies the sub-tensor at `index`, which fixes the leading axes, in row-major order.
+    /// Copies the sub-tensor at `index` in row-major order, however it lies.
     ///
     /// # Panics
     /// If `index` is out of range, or `to` is not as long as the sub-tensor.
     pub fn copy_to(&self, index: &[usize], to: &mut [u8]) {
         assert_eq!(to.len(), self.elements_from(index.len()) * self.dtype.size());
-        let mut start = self.start as isize;
-        for (axis, &position) in index.iter().enumerate() {
-            assert!(position < self.shape[axis], "the index passes the end of axis {axis}");
-            start += position as isize * self.strides[axis];
-        }
         if !to.is_empty() {
-            self.copy_from_axis(index.len(), start, to);
+            self.copy_from_axis(index.len(), self.start_of(index), to);
         }
+    }
+
+    fn start_of(&self, index: &[usize]) -> isize {
+        index.iter().enumerate().fold(self.start as isize, |start, (axis, &position)| {
+            assert!(position < self.shape[axis], "the index passes the end of axis {axis}");
+            start + position as isize * self.strides[axis]
+        })
     }
 
     fn copy_from_axis(&self, axis: usize, start: isize, to: &mut [u8]) {

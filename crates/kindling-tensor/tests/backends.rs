@@ -22,15 +22,16 @@ fn views_read_what_burn_reads(device: &Device) {
         if flip {
             tensor = tensor.flip([1]);
         }
-        let mut view = HostView::read(&tensor).unwrap();
         if narrow {
-            (tensor, view) = (tensor.narrow(1, 1, 1), view.narrow(1, 1, 1));
+            tensor = tensor.narrow(1, 1, 1);
         }
+        let view = HostView::read(&tensor).unwrap();
         let expected = tensor.to_data();
         let mut copied = vec![0; expected.as_bytes().len()];
         let rows = view.shape()[0];
         for (row, to) in copied.chunks_mut(expected.as_bytes().len() / rows).enumerate() {
             view.copy_to(&[row], to);
+            prop_assert!(view.bytes_at(&[row]).is_none_or(|bytes| bytes == to));
         }
         prop_assert_eq!(&copied, expected.as_bytes());
         prop_assert!(view.as_bytes().is_none_or(|bytes| bytes == copied));

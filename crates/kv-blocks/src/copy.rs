@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use burn::tensor::{Tensor, s};
-use kindling_tensor::{Buffer, HostView};
+use kindling_tensor::{Buffer, Copier, HostView};
 use rayon::prelude::*;
 
 use crate::kv::TOKENS;
@@ -70,20 +70,22 @@ fn join_on_host(views: &[HostView<4>], beside: &Tensor<4>) -> Result<Tensor<4>, 
     let planes_per_task = PLANES_PER_TASK
         .min((layers * heads).div_ceil(rayon::current_num_threads()))
         .max(BYTES_PER_TASK.div_ceil(plane_bytes));
+    let copier = Copier::for_output(buffer.len());
     let fill = |(task, planes): (usize, &mut [u8])| {
-        let mut offset = 0;
+        let mut unfilled: Vec<_> = planes.chunks_exact_mut(plane_bytes).collect();
+        let mut runs = Vec::with_capacity(unfilled.len());
         for view in views {
-            let (run, dense) = (view.shape()[TOKENS] * token_bytes, view.as_bytes());
-            for (plane, to) in (task * planes_per_task..).zip(planes.chunks_exact_mut(plane_bytes))
-            {
-                let to = &mut to[offset..][..run];
-                match dense {
-                    Some(from) => to.copy_from_slice(&from[plane * run..][..run]),
-                    None => view.copy_to(&[plane / heads, plane % heads], to),
+            let run = view.shape()[TOKENS] * token_bytes;
+            for (plane, rest) in (task * planes_per_task..).zip(&mut unfilled) {
+                let to = rest.split_off_mut(..run).expect("a plane has room for every piece");
+                let index = [plane / heads, plane % heads];
+                match view.bytes_at(&index) {
+                    Some(from) => runs.push((from, to)),
+                    None => view.copy_to(&index, to),
                 }
             }
-            offset += run;
         }
+        copier.copy(runs);
     };
     if planes_per_task >= layers * heads {
         fill((0, &mut buffer));

@@ -1,6 +1,6 @@
 use std::fmt;
 
-use crate::rules::{Rule, Rules};
+use crate::rules::Rules;
 use crate::saved::Saved;
 use crate::{ABSENT, Bins, Error, MAX_VOCAB_SIZE};
 
@@ -12,7 +12,8 @@ use crate::{ABSENT, Bins, Error, MAX_VOCAB_SIZE};
 pub struct Vocabulary {
     bins: Bins,
     merges: Vec<[u32; 2]>,
-    anchors: Vec<u16>,
+    /// By token: its own anchor, then that of the parent that does not share it.
+    anchors: Vec<[u16; 2]>,
     rules: Rules,
 }
 
@@ -23,14 +24,14 @@ impl Vocabulary {
         if vocab_size > MAX_VOCAB_SIZE {
             return Err(Error::VocabTooLarge(vocab_size));
         }
-        let mut anchors: Vec<u16> = bins.atom_dimensions().collect();
+        let anchors: Vec<u16> = bins.atom_dimensions().collect();
         check_merges(&merges, &anchors, bins.dimensions())?;
-        let rules = Rules::new(merges.iter().map(|&parents| {
-            let rule =
-                Rule::new(anchors.len() as u32, parents.map(|parent| anchors[parent as usize]));
-            anchors.push(rule.anchors()[0] as u16);
-            (parents, rule)
-        }));
+        let mut anchors: Vec<_> = anchors.into_iter().map(|anchor| [anchor; 2]).collect();
+        for parents in &merges {
+            let [left, right] = parents.map(|parent| anchors[parent as usize][0]);
+            anchors.push([left.min(right), left.max(right)]);
+        }
+        let rules = Rules::new(&merges, bins.atoms() as u32);
         Ok(Self { bins, merges, anchors, rules })
     }
 
@@ -84,7 +85,7 @@ impl Vocabulary {
         if let Some(rank) = (token as usize).checked_sub(self.bins.atoms()) {
             return self.merges[rank].iter().try_for_each(|&parent| self.spell(parent, row));
         }
-        let dimension = usize::from(self.anchors[token as usize]);
+        let dimension = usize::from(self.anchors[token as usize][0]);
         let cell = (token - self.bins.first_atoms()[dimension]) as i32;
         if std::mem::replace(&mut row[dimension], cell) == ABSENT { Ok(()) } else { Err(dimension) }
     }
@@ -92,6 +93,10 @@ impl Vocabulary {
     pub(crate) fn check_row_length(&self, found: usize) -> Result<(), Error> {
         let dimensions = self.bins.dimensions();
         if found == dimensions { Ok(()) } else { Err(Error::RowLength { found, dimensions }) }
+    }
+
+    pub(crate) fn parent_anchors(&self, token: u32) -> [u16; 2] {
+        self.anchors[token as usize]
     }
 
     pub(crate) fn rules(&self) -> &Rules {

@@ -1,5 +1,6 @@
 //! The greedy trainer: merge the pair of tokens that shares the most weight of rows, and repeat.
 
+mod members;
 mod pages;
 mod pairs;
 mod table;

@@ -1,20 +1,17 @@
-//! The tokens that each row consists of now, and the rows that each token is in.
+//! The tokens that each row consists of now.
 //!
 //! A row has a slot for each dimension, and a token sits in the slot of its anchor. Slot `s` holds
 //! the id `s` when vacant and `dimensions + token` otherwise, so that a tally of a row's ids needs no
 //! branch. The row's weight follows its slots, in the same cache line.
 
-use std::ops::Range;
-
 use bytemuck::Pod;
 use prefetch_index::prefetch_index;
 
+use super::members::Members;
 use super::pages::Pages;
 use super::pairs::Pairs;
 use crate::{ABSENT, Bins, Error, Records};
 
-/// Rows looked at before those that matched are tallied, while they are still in the cache.
-const BATCH: usize = 256;
 const PREFETCH_AHEAD: usize = 24;
 
 pub(super) trait Id: Pod + Eq {
@@ -39,22 +36,17 @@ macro_rules! id {
 }
 id!(u16, u32);
 
-#[derive(Clone)]
-struct Token {
-    slot: usize,
-    /// Its part of `Table::lists`. Rows that it has left stay there until the list is next walked.
-    list: Range<usize>,
-}
-
 pub(super) struct Table<'a, I> {
     bins: &'a Bins,
     weights: &'a [u64],
     dimensions: usize,
     stride: usize,
     rows: Pages<I>,
-    tokens: Vec<Token>,
-    lists: Pages<u32>,
-    lists_end: usize,
+    /// By token.
+    slots: Vec<usize>,
+    members: Members,
+    /// The rows that are being tallied.
+    tallied: Vec<u32>,
     /// Weight by id. All zero between calls.
     tally: Vec<u64>,
 }
@@ -87,27 +79,16 @@ impl<'a, I: Id> Table<'a, I> {
             row[dimensions] = I::new(weight.min(I::LIMIT as u64) as usize);
         }
 
-        // Each entry of a later list uses up a cell, so all of those fit in as much again.
-        let mut lists = Pages::zeroed(2 * records.cells().len())?;
-        let mut lists_end = 0;
-        let mut cursors = Vec::with_capacity(sizes.len());
-        for size in &sizes {
-            cursors.push(lists_end);
-            lists_end += size;
+        let mut members = Members::new(weights.len(), dimensions)?;
+        sizes[dimensions..].iter().for_each(|&size| members.add_token(size));
+        let mut insert = members.inserter();
+        for (index, row) in (0..).zip(rows.chunks_exact(stride)) {
+            let atoms = row[..dimensions].iter().filter_map(|id| id.get().checked_sub(dimensions));
+            atoms.for_each(|atom| insert(atom, index));
         }
-        let lists_of_ids = cursors.iter().zip(&sizes).map(|(&start, size)| start..start + size);
-        let atoms = bins.atom_dimensions().zip(lists_of_ids.skip(dimensions));
-        let tokens = atoms.map(|(slot, list)| Token { slot: slot.into(), list }).collect();
-        let entries = &mut *lists;
-        for (index, row) in rows.chunks_exact(stride).enumerate() {
-            for id in &row[..dimensions] {
-                let cursor = &mut cursors[id.get()];
-                entries[*cursor] = index as u32;
-                *cursor += 1;
-            }
-        }
-        let tally = vec![0; sizes.len()];
-        Ok(Self { bins, weights, dimensions, stride, rows, tokens, lists, lists_end, tally })
+        drop(insert);
+        let (slots, tally) = (bins.atom_dimensions().map(usize::from).collect(), vec![0; sizes.len()]);
+        Ok(Self { bins, weights, dimensions, stride, rows, slots, members, tallied: Vec::new(), tally })
     }
 
     /// [`Self::count_pairs`] before any merge, which can go through the rows in order.
@@ -135,92 +116,83 @@ impl<'a, I: Id> Table<'a, I> {
 
     /// Adds every token to `pairs`, which has none.
     pub(super) fn count_pairs(&mut self, pairs: &mut Pairs) {
-        (0..self.tokens.len()).for_each(|token| self.count_pairs_of(token, pairs));
+        (0..self.slots.len()).for_each(|token| self.count_pairs_of(token, pairs));
     }
 
     fn count_pairs_of(&mut self, token: usize, pairs: &mut Pairs) {
-        let (Token { slot, list }, id) = (self.tokens[token].clone(), self.id(token));
-        let (rows, lists) = (&*self.rows, &*self.lists);
-        for position in list.clone() {
-            prefetch_index(
-                rows,
-                lists.get(position + PREFETCH_AHEAD).map_or(0, |&row| row as usize * self.stride),
-            );
-            let index = lists[position] as usize;
-            let row = &rows[index * self.stride..][..=self.dimensions];
-            if row[slot] == id {
-                tally_row(&mut self.tally, row, || self.weights[index]);
-            }
-        }
-        self.flush_tally(token, list, pairs);
+        let (slot, id) = (self.slots[token], self.id(token));
+        self.members.list(token, &mut self.tallied);
+        self.tally_rows(|row| row[slot] == id);
+        self.flush_tally(token, pairs);
     }
 
     /// Replaces `parents` by a new token in every row that has both, and brings `pairs` up to date.
     pub(super) fn merge(&mut self, parents: [u32; 2], pairs: &mut Pairs) {
-        let child = self.tokens.len();
-        let [mut walked, mut probed] = parents.map(|parent| parent as usize);
-        if self.tokens[walked].list.len() > self.tokens[probed].list.len() {
-            (walked, probed) = (probed, walked);
-        }
-        let [walked_id, probed_id, child_id] = [walked, probed, child].map(|token| self.id(token));
-        let (walked_slot, probed_slot) = (self.tokens[walked].slot, self.tokens[probed].slot);
-        let (child_slot, vacated_slot) =
-            (walked_slot.min(probed_slot), walked_slot.max(probed_slot));
+        let (rows, stride) = (&*self.rows, self.stride);
+        let sift = |list: &mut [u32], tokens: [usize; 2], common: &mut Vec<u32>| {
+            let [own, other] = tokens.map(|token| (self.slots[token], I::new(self.dimensions + token)));
+            let (mut kept, mut taken) = (0, 0);
+            common.resize(list.len(), 0);
+            for position in 0..list.len() {
+                prefetch_ahead(rows, stride, list, position);
+                let (index, row) = (list[position], &rows[list[position] as usize * stride..][..stride]);
+                let (has_own, has_other) = (row[own.0] == own.1, row[other.0] == other.1);
+                (list[kept], common[taken]) = (index, index);
+                kept += usize::from(has_own & !has_other);
+                taken += usize::from(has_own & has_other);
+            }
+            common.truncate(taken);
+            kept
+        };
+        self.members.take_common(parents.map(|parent| parent as usize), &mut self.tallied, sift);
+
+        let [left, right] = parents.map(|parent| self.slots[parent as usize]);
+        let (child, slot, vacated) = (self.slots.len(), left.min(right), left.max(right));
+        self.slots.push(slot);
         self.tally.push(0);
+        self.members.add_token(self.tallied.len());
+        let mut insert = self.members.inserter();
+        self.tallied.iter().for_each(|&row| insert(child, row));
+        drop(insert);
 
-        let (rows, stride) = (&mut *self.rows, self.stride);
-        let (earlier_lists, child_list) = self.lists.split_at_mut(self.lists_end);
-        let list = &mut earlier_lists[self.tokens[walked].list.clone()];
-        list.iter()
-            .take(PREFETCH_AHEAD)
-            .for_each(|&row| prefetch_index(&*rows, row as usize * stride));
-        let (mut kept, mut merged) = (0, 0);
-        for batch_start in (0..list.len()).step_by(BATCH) {
-            let first_merged = merged;
-            for position in batch_start..list.len().min(batch_start + BATCH) {
-                if let Some(&later) = list.get(position + PREFETCH_AHEAD) {
-                    prefetch_index(&*rows, later as usize * stride);
-                }
-                let index = list[position];
-                let has_walked = rows[index as usize * stride + walked_slot] == walked_id;
-                let has_probed = rows[index as usize * stride + probed_slot] == probed_id;
-                (list[kept], child_list[merged]) = (index, index);
-                kept += usize::from(has_walked & !has_probed);
-                merged += usize::from(has_walked & has_probed);
-            }
-            for &index in &child_list[first_merged..merged] {
-                let row = &mut rows[index as usize * stride..][..=self.dimensions];
-                (row[child_slot], row[vacated_slot]) = (child_id, I::new(vacated_slot));
-                tally_row(&mut self.tally, row, || self.weights[index as usize]);
-            }
-        }
-
-        let walked_list = &mut self.tokens[walked].list;
-        walked_list.end = walked_list.start + kept;
-        let list = self.lists_end..self.lists_end + merged;
-        self.lists_end = list.end;
-        self.tokens.push(Token { slot: child_slot, list: list.clone() });
+        let id = self.id(child);
+        self.tally_rows(|row| {
+            (row[slot], row[vacated]) = (id, I::new(vacated));
+            true
+        });
         for parent in parents {
             pairs.subtract(parent, &self.tally[self.dimensions..]);
         }
-        self.flush_tally(child, list, pairs);
+        self.flush_tally(child, pairs);
     }
 
-    /// Adds `token` to `pairs` with the tally of the rows in `list`, and zeroes the tally.
-    fn flush_tally(&mut self, token: usize, list: Range<usize>, pairs: &mut Pairs) {
-        let (dimensions, tally) = (self.dimensions, &mut self.tally);
-        if tally.len() <= 4 * list.len() * dimensions {
-            pairs.add_token(tally[dimensions..][..token].iter().copied().enumerate());
-            return tally.fill(0);
+    /// Adds the weight of each row in `tallied` that `prepare` admits to all of its ids.
+    #[inline(always)]
+    fn tally_rows(&mut self, mut prepare: impl FnMut(&mut [I]) -> bool) {
+        let (rows, tally) = (&mut *self.rows, &mut self.tally[..]);
+        for (position, &index) in self.tallied.iter().enumerate() {
+            prefetch_ahead(rows, self.stride, &self.tallied, position);
+            let (ids, rest) = rows[index as usize * self.stride..].split_at_mut(self.dimensions);
+            if prepare(ids) {
+                let weight = rest[0].get();
+                add_weight(tally, ids, if weight < I::LIMIT { weight as u64 } else { self.weights[index as usize] });
+            }
         }
-        // A large vocabulary's rare token: its few rows say which entries are set.
-        let rows = &*self.rows;
-        let ids = self.lists[list]
-            .iter()
-            .flat_map(|&row| &rows[row as usize * self.stride..][..dimensions]);
-        let taken =
-            ids.map(|id| (id.get().wrapping_sub(dimensions), std::mem::take(&mut tally[id.get()])));
-        pairs.add_token(taken.filter(|&(other, _)| other < token));
+    }
+
+    /// Adds `token` to `pairs` with the tally, and empties that.
+    fn flush_tally(&mut self, token: usize, pairs: &mut Pairs) {
+        let (dimensions, tally, rows) = (self.dimensions, &mut self.tally, &*self.rows);
+        if tally.len() <= 4 * self.tallied.len() * dimensions {
+            pairs.add_token(tally[dimensions..][..token].iter().copied().enumerate());
+            tally.fill(0);
+        } else {
+            // A large vocabulary's rare token: its few rows say which entries are set.
+            let ids = self.tallied.iter().flat_map(|&row| &rows[row as usize * self.stride..][..dimensions]);
+            let taken = ids.map(|id| (id.get().wrapping_sub(dimensions), std::mem::take(&mut tally[id.get()])));
+            pairs.add_token(taken.filter(|&(other, _)| other < token));
+        }
+        self.tallied.clear();
     }
 
     fn id(&self, token: usize) -> I {
@@ -229,19 +201,17 @@ impl<'a, I: Id> Table<'a, I> {
 }
 
 #[inline(always)]
-fn tally_row<I: Id>(tally: &mut [u64], row: &[I], heavy_weight: impl FnOnce() -> u64) {
-    if let [ids @ .., weight] = row {
-        add_weight(
-            tally,
-            ids,
-            if weight.get() < I::LIMIT { weight.get() as u64 } else { heavy_weight() },
-        );
+fn prefetch_ahead<I>(rows: &[I], stride: usize, indices: &[u32], position: usize) {
+    if let Some(&later) = indices.get(position + PREFETCH_AHEAD) {
+        prefetch_index(rows, later as usize * stride);
     }
 }
 
 #[inline(always)]
 fn add_weight<I: Id>(tally: &mut [u64], ids: &[I], weight: u64) {
-    for id in ids {
-        tally[id.get()] += weight;
+    let (fours, rest) = ids.as_chunks::<4>();
+    for four in fours {
+        four.iter().for_each(|id| tally[id.get()] += weight);
     }
+    rest.iter().for_each(|id| tally[id.get()] += weight);
 }

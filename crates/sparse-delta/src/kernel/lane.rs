@@ -10,7 +10,7 @@ use half::f16;
 
 use crate::Entries;
 
-pub(super) trait Lane: SimdIntElement + Pod + Ord + Default {
+pub(super) trait Lane: SimdIntElement + Pod + Ord + Default + Into<u32> {
     type Vector<S: Simd>: SimdInt<S, Element = Self>;
 
     const ZERO: Self;
@@ -24,9 +24,15 @@ pub(super) trait Lane: SimdIntElement + Pod + Ord + Default {
     /// `value`, or the largest that fits.
     fn saturating(value: usize) -> Self;
 
-    fn index(self) -> usize;
+    #[inline(always)]
+    fn index(self) -> usize {
+        Into::<u32>::into(self) as usize
+    }
 
-    fn magnitude(self) -> Self;
+    #[inline(always)]
+    fn magnitude(self) -> Self {
+        self & !Self::SIGN
+    }
 
     /// How long an array must be for any valid column to index it.
     fn span(genes: usize) -> usize;
@@ -34,8 +40,8 @@ pub(super) trait Lane: SimdIntElement + Pod + Ord + Default {
     /// The bits of a positive float that no value of at least `limit` is under.
     fn threshold(limit: f32) -> Self;
 
-    /// Target minus source, for one vector's worth of `[source, target]` values.
-    fn differences<S: Simd>(simd: S, values: &[[Self; 2]]) -> S::f32s;
+    /// Finite values, from their bits.
+    fn to_f32<S: Simd>(simd: S, bits: S::u32s) -> S::f32s;
 }
 
 impl Lane for u16 {
@@ -56,16 +62,6 @@ impl Lane for u16 {
         value.try_into().unwrap_or(Self::MAX)
     }
 
-    #[inline(always)]
-    fn index(self) -> usize {
-        self.into()
-    }
-
-    #[inline(always)]
-    fn magnitude(self) -> Self {
-        self & !Self::SIGN
-    }
-
     /// All that the type can index, which spares the bounds checks.
     #[inline(always)]
     fn span(_: usize) -> usize {
@@ -77,24 +73,16 @@ impl Lane for u16 {
         f16::from_f32_const(limit).to_bits().max(1)
     }
 
+    /// No step has a subnormal operand, which would cost a hundred cycles.
     #[inline(always)]
-    fn differences<S: Simd>(simd: S, values: &[[Self; 2]]) -> S::f32s {
-        let both: S::u32s =
-            S::u16s::from_slice(simd, &values.as_flattened()[..S::u16s::LEN]).bitcast();
-        let (first, second) = (widen(simd, both & 0xffff), widen(simd, both >> 16));
-        if cfg!(target_endian = "little") { second - first } else { first - second }
+    fn to_f32<S: Simd>(simd: S, bits: S::u32s) -> S::f32s {
+        const SMALLEST_NORMAL: f32 = f16::MIN_POSITIVE.to_f32_const();
+        let rebiased = ((bits & 0x7fff) << 13) + ((127 - 15) << 23);
+        let normal: S::f32s = rebiased.bitcast();
+        // Read as a normal number, a subnormal x comes out as (x + smallest normal) / 2.
+        let magnitude = normal.min(normal + normal - S::f32s::splat(simd, SMALLEST_NORMAL));
+        (magnitude.bitcast::<S::u32s>() | (bits & 0x8000) << 16).bitcast()
     }
-}
-
-/// Finite f16 to f32. No step has a subnormal operand, which would cost a hundred cycles.
-#[inline(always)]
-fn widen<S: Simd>(simd: S, half: S::u32s) -> S::f32s {
-    const SMALLEST_NORMAL: f32 = f16::MIN_POSITIVE.to_f32_const();
-    let rebiased = ((half & 0x7fff) << 13) + ((127 - 15) << 23);
-    let normal: S::f32s = rebiased.bitcast();
-    // Read as a normal number, a subnormal x comes out as (x + smallest normal) / 2.
-    let magnitude = normal.min(normal + normal - S::f32s::splat(simd, SMALLEST_NORMAL));
-    (magnitude.bitcast::<S::u32s>() | (half & 0x8000) << 16).bitcast()
 }
 
 impl Lane for u32 {
@@ -116,16 +104,6 @@ impl Lane for u32 {
     }
 
     #[inline(always)]
-    fn index(self) -> usize {
-        self as usize
-    }
-
-    #[inline(always)]
-    fn magnitude(self) -> Self {
-        self & !Self::SIGN
-    }
-
-    #[inline(always)]
     fn span(genes: usize) -> usize {
         genes
     }
@@ -136,10 +114,7 @@ impl Lane for u32 {
     }
 
     #[inline(always)]
-    fn differences<S: Simd>(simd: S, values: &[[Self; 2]]) -> S::f32s {
-        let (low, high) = values.as_flattened()[..2 * S::u32s::LEN].split_at(S::u32s::LEN);
-        let (source, target) =
-            S::u32s::from_slice(simd, low).deinterleave(S::u32s::from_slice(simd, high));
-        target.bitcast::<S::f32s>() - source.bitcast::<S::f32s>()
+    fn to_f32<S: Simd>(_: S, bits: S::u32s) -> S::f32s {
+        bits.bitcast()
     }
 }

@@ -33,11 +33,11 @@ pub(super) struct Fault {
 
 pub(super) struct Selector<L> {
     genes: usize,
-    /// `[source, target]` by column. Only candidates' columns are cleared; the rest are never read.
-    dense: Vec<[L; 2]>,
+    /// One row's values by column. Only candidates' columns are cleared; the rest are never read.
+    /// Its items are 32 bits for f16 too, as narrower scattered stores take twice as long.
+    dense: Vec<u32>,
     candidates: Vec<L>,
-    candidate_values: Vec<[L; 2]>,
-    candidate_columns: Vec<u32>,
+    source_values: Vec<u32>,
     ranker: Ranker,
     recent_kth: f32,
 }
@@ -54,10 +54,9 @@ impl<L: Lane> Selector<L> {
         let room = 2 * shape.stored + 4 * SLACK;
         Self {
             genes: shape.genes,
-            dense: bytemuck::zeroed_vec(L::span(shape.genes)),
+            dense: vec![0; L::span(shape.genes)],
             candidates: vec![L::ZERO; room],
-            candidate_values: vec![[L::ZERO; 2]; room],
-            candidate_columns: vec![0; room],
+            source_values: vec![0; room],
             ranker: Ranker::new(shape.genes, room),
             recent_kth: 0.0,
         }
@@ -89,12 +88,7 @@ impl<L: Lane> Selector<L> {
                 return Ok(0);
             }
             if scan.candidates >= picks.len() || cutoff == 0.0 {
-                self.pair_up(rows, upcoming, &scan);
-                self.ranker.clear();
-                for start in (0..scan.candidates).step_by(S::f32s::LEN) {
-                    let differences = L::differences(simd, &self.candidate_values[start..]);
-                    self.ranker.offer(simd, differences, &self.candidate_columns[start..], cutoff);
-                }
+                self.offer_candidates(simd, rows, upcoming, &scan, cutoff);
                 if self.ranker.len() >= picks.len() || cutoff == 0.0 {
                     break;
                 }
@@ -138,8 +132,11 @@ impl<L: Lane> Selector<L> {
                 (largest, smallest) = (largest.max(magnitudes), smallest.min(magnitudes));
                 (last_column, all_bits) = (last_column.max(at), all_bits | bits);
                 let is_candidate = magnitudes.simd_ge(threshold);
-                at.compress(is_candidate).store_slice(&mut self.candidates[listed..][..lanes]);
-                listed += is_candidate.to_bitmask().count_ones() as usize;
+                // Predictable either way: a sorted row ends without candidates, any other has them all over.
+                if is_candidate.any_true() {
+                    at.compress(is_candidate).store_slice(&mut self.candidates[listed..][..lanes]);
+                    listed += is_candidate.to_bitmask().count_ones() as usize;
+                }
             }
         }
         let is_invalid = largest.simd_ge(splat(L::INFINITY))
@@ -151,23 +148,28 @@ impl<L: Lane> Selector<L> {
         })
     }
 
-    /// Finds both rows' values at each candidate's column. A column's repeats get zeros.
+    /// Gives the ranker the difference at each candidate's column. A column's repeats get zero.
     #[inline(always)]
-    fn pair_up(&mut self, rows: [Row<'_, L>; 2], upcoming: [Row<'_, L>; 2], scan: &Scan) {
-        let dense = &mut self.dense[..L::span(self.genes)];
-        let candidates = &self.candidates[..scan.candidates];
+    fn offer_candidates<S: Simd>(&mut self, simd: S, rows: [Row<'_, L>; 2], upcoming: [Row<'_, L>; 2], scan: &Scan, cutoff: f32) {
+        let (dense, lanes) = (&mut self.dense[..L::span(self.genes)], S::u32s::LEN);
+        // Any column may be a candidate, so column 0 can fill the last vector.
+        self.candidates[scan.candidates..][..lanes].fill(L::ZERO);
+        let candidates = &self.candidates[..scan.candidates.next_multiple_of(lanes)];
         for column in candidates {
-            dense[column.index()] = [L::ZERO; 2];
+            dense[column.index()] = 0;
         }
-        scatter::<L, 0>(dense, rows[0], upcoming[0], scan.has_zero);
-        scatter::<L, 1>(dense, rows[1], upcoming[1], scan.has_zero);
-        for ((column, values), listed) in
-            candidates.iter().zip(&mut self.candidate_values).zip(&mut self.candidate_columns)
-        {
-            *values = std::mem::take(&mut dense[column.index()]);
-            *listed = column.index() as u32;
+        scatter(dense, rows[0], upcoming[0], scan.has_zero);
+        for (columns, sources) in candidates.chunks_exact(lanes).zip(self.source_values.chunks_exact_mut(lanes)) {
+            take(simd, dense, columns).store_slice(sources);
         }
-        self.candidate_values[scan.candidates..][..SLACK / 2].fill([L::ZERO; 2]);
+        scatter(dense, rows[1], upcoming[1], scan.has_zero);
+        self.ranker.clear();
+        for (columns, sources) in candidates.chunks_exact(lanes).zip(self.source_values.chunks_exact(lanes)) {
+            let target = L::to_f32(simd, take(simd, dense, columns));
+            let source = L::to_f32(simd, S::u32s::from_slice(simd, sources));
+            let columns = S::u32s::from_fn(simd, #[inline(always)] |lane| columns[lane].into());
+            self.ranker.offer::<S>(target - source, columns, cutoff);
+        }
     }
 
     #[cold]
@@ -190,8 +192,8 @@ impl<L: Lane> Selector<L> {
 
 /// Writes a row's values to their columns in order, so that the last of a repeated column wins.
 #[inline(always)]
-fn scatter<L: Lane, const SIDE: usize>(
-    dense: &mut [[L; 2]],
+fn scatter<L: Lane>(
+    dense: &mut [u32],
     row: Row<'_, L>,
     upcoming: Row<'_, L>,
     has_zero: bool,
@@ -201,7 +203,7 @@ fn scatter<L: Lane, const SIDE: usize>(
     let mut write = |values: &[L], columns: &[L]| {
         for (&value, column) in values.iter().zip(columns) {
             if !has_zero || value.magnitude() != L::ZERO {
-                dense[column.index()][SIDE] = value;
+                dense[column.index()] = value.into();
             }
         }
     };
@@ -215,4 +217,10 @@ fn scatter<L: Lane, const SIDE: usize>(
     }
     prefetch(row.values.len() - 1);
     write(values.1, columns.1);
+}
+
+/// Reads and clears a vector's worth of columns.
+#[inline(always)]
+fn take<S: Simd, L: Lane>(simd: S, dense: &mut [u32], columns: &[L]) -> S::u32s {
+    S::u32s::from_fn(simd, #[inline(always)] |lane| std::mem::take(&mut dense[columns[lane].index()]))
 }
