@@ -4,7 +4,7 @@ use kindling_tensor::Buffer;
 use kv_blocks::{BlockPool, Kv};
 use rayon::prelude::*;
 
-use crate::measure::{Figure, Target, median, seconds};
+use crate::measure::{Figure, Target, median, medians, seconds};
 use crate::setup::Setup;
 
 const FILLS: [usize; 6] = [0, 1, 8, 64, 128, 255];
@@ -21,36 +21,39 @@ fn kv(tokens: usize) -> Kv {
     Kv { keys: side(), values: side() }
 }
 
-/// The same 512 MiB between touched huge pages, on rayon's threads, at the better of two strides.
-fn warm_copy() -> Result<f64> {
+/// The time of `work`, and of a copy of the same 512 MiB between touched huge pages: on rayon's
+/// threads, in large or in small parts, whichever is faster.
+fn beside_a_warm_copy(mut work: impl FnMut() -> f64) -> Result<(f64, f64)> {
     let (mut from, mut to) = (Buffer::new(512 << 20)?, Buffer::new(512 << 20)?);
     from.fill(1);
-    let mut by = |part| {
-        median(7, || {
-            seconds(|| {
-                to.par_chunks_mut(part)
-                    .zip(from.par_chunks(part))
-                    .for_each(|(to, from)| to.copy_from_slice(from))
-            })
+    let mut copy = |part| {
+        seconds(|| {
+            to.par_chunks_mut(part)
+                .zip(from.par_chunks(part))
+                .for_each(|(to, from)| to.copy_from_slice(from))
         })
     };
-    Ok(by(1 << 20).min(by((512usize << 20).div_ceil(rayon::current_num_threads()))))
+    let one_part_a_thread = from.len().div_ceil(rayon::current_num_threads());
+    let [work, small, large] = medians(9, || [work(), copy(1 << 20), copy(one_part_a_thread)]);
+    Ok((work, small.min(large)))
 }
 
 pub(crate) fn run(setup: &Setup) -> Result<()> {
     let fills = FILLS.map(|fill| fill.to_string()).join(",");
     let reference: Option<Reference> = setup.reference("kv-blocks", &[&fills])?;
-    let (reference, warm_copy) = (reference.as_ref(), warm_copy()?);
+    let reference = reference.as_ref();
     let near_a_copy = Target::Times(1.0 / 1.3);
 
     println!("32 x 8 x 4,096 x 128 in f16, {} threads", rayon::current_num_threads());
     let (mut pool, whole) = (BlockPool::new("model"), kv(4096));
     Figure::time("segment, into fresh memory", seconds(|| pool.segment(&whole).map(drop)));
-    Figure::time("segment", median(7, || seconds(|| pool.segment(&whole).map(drop))))
+    let (segment, warm_copy) = beside_a_warm_copy(|| seconds(|| pool.segment(&whole).map(drop)))?;
+    Figure::time("segment", segment)
         .beside("reference", reference.map(|times| times.segment), Target::Times(3.0))
         .beside("warm copy", warm_copy, near_a_copy);
-    Figure::time("assemble, into fresh memory", seconds(|| pool.assemble()));
-    Figure::time("assemble", median(7, || seconds(|| pool.assemble())))
+
+    let (assemble, warm_copy) = beside_a_warm_copy(|| seconds(|| pool.assemble()))?;
+    Figure::time("assemble", assemble)
         .beside("reference", reference.map(|times| times.assemble), Target::Times(3.0))
         .beside("warm copy", warm_copy, near_a_copy);
     let write_a_token =
@@ -90,10 +93,7 @@ pub(crate) fn run(setup: &Setup) -> Result<()> {
         "4,096 extends by a token",
         seconds(|| tokens.iter().try_for_each(|token| pool.extend(token).map(drop))),
     );
-    Figure::time("assemble those", median(7, || seconds(|| pool.assemble()))).beside(
-        "warm copy",
-        warm_copy,
-        Target::None,
-    );
+    let (assemble, warm_copy) = beside_a_warm_copy(|| seconds(|| pool.assemble()))?;
+    Figure::time("assemble those", assemble).beside("warm copy", warm_copy, Target::None);
     Ok(())
 }

@@ -12,9 +12,19 @@ pub(crate) fn seconds<T>(work: impl FnOnce() -> T) -> f64 {
 
 /// The median of `runs` samples, after two that warm up.
 pub(crate) fn median(runs: usize, mut sample: impl FnMut() -> f64) -> f64 {
+    medians(runs, || [sample()])[0]
+}
+
+/// [`median`] of figures that are sampled by turns, so that a busy spell slows all of them.
+pub(crate) fn medians<const N: usize>(
+    runs: usize,
+    mut sample: impl FnMut() -> [f64; N],
+) -> [f64; N] {
     let mut samples: Vec<_> = (0..runs + 2).map(|_| sample()).collect();
-    samples[2..].sort_by(f64::total_cmp);
-    samples[2 + runs / 2]
+    std::array::from_fn(|figure| {
+        samples[2..].sort_by(|a, b| a[figure].total_cmp(&b[figure]));
+        samples[2 + runs / 2][figure]
+    })
 }
 
 pub(crate) fn on_threads<T: Send>(threads: usize, work: impl FnOnce() -> T + Send) -> T {

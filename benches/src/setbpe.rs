@@ -77,7 +77,7 @@ pub(crate) fn run(setup: &Setup) -> Result<()> {
         }
         let one_by_one =
             || shuffled.chunks(bins.dimensions()).for_each(|row| drop(vocabulary.encode(row)));
-        Figure::time("encode, a row", per_row(&one_by_one));
+        Figure::time("encode, a call for each row", per_row(&one_by_one));
         let encoded = vocabulary.encode_rows(&shuffled)?;
         Figure::time(
             "decode, a row",

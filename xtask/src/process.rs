@@ -25,10 +25,10 @@ pub(crate) trait Run {
 
 impl Run for Command {
     fn run(&mut self) -> Result<()> {
-        let status = self
-            .status()
-            .with_context(|| format!("cannot start {}", self.get_program().display()))?;
-        ensure!(status.success(), "{self:?} ended with {status}");
+        let program =
+            Path::new(self.get_program()).file_stem().unwrap_or_default().display().to_string();
+        let status = self.status().with_context(|| format!("cannot start {program}"))?;
+        ensure!(status.success(), "{program} ended with {status}");
         Ok(())
     }
 

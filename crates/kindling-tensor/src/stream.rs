@@ -53,9 +53,12 @@ mod x86 {
             // Only whole cache lines gain.
             let head = to.as_ptr().align_offset(64).min(to.len());
             let ((from_head, from), (to_head, to)) = (from.split_at(head), to.split_at_mut(head));
-            let ((from_lines, from_tail), (to_lines, to_tail)) = (from.as_chunks::<64>(), to.as_chunks_mut::<64>());
+            let ((from_lines, from_tail), (to_lines, to_tail)) =
+                (from.as_chunks::<64>(), to.as_chunks_mut::<64>());
             for (from, to) in from_lines.iter().zip(to_lines) {
-                for (part, vector) in bytemuck::cast::<_, [__m128i; 4]>(*from).into_iter().enumerate() {
+                for (part, vector) in
+                    bytemuck::cast::<_, [__m128i; 4]>(*from).into_iter().enumerate()
+                {
                     // SAFETY: `to` is 64 aligned bytes, and stays borrowed until after the fence.
                     unsafe { _mm_stream_si128(to.as_mut_ptr().cast::<__m128i>().add(part), vector) }
                 }

@@ -76,7 +76,8 @@ impl<const D: usize> HostView<D> {
     /// If `index` is out of range.
     #[inline]
     pub fn bytes_at(&self, index: &[usize]) -> Option<&[u8]> {
-        self.is_dense_from(index.len()).then(|| self.run(self.start_of(index), self.elements_from(index.len())))
+        self.is_dense_from(index.len())
+            .then(|| self.run(self.start_of(index), self.elements_from(index.len())))
     }
 
     /// Copies the sub-tensor at `index` in row-major order, however it lies.

@@ -37,9 +37,8 @@ impl Block {
         self.capacity - self.tokens.len()
     }
 
-    /// Adds `piece`, which must fit, or changes nothing.
-    pub(crate) fn push(&mut self, piece: Kv) -> Result<(), Error> {
-        let tokens = piece.tokens();
+    /// Adds `piece`, whose `tokens` must fit, or changes nothing.
+    pub(crate) fn push(&mut self, piece: Kv, tokens: usize) -> Result<(), Error> {
         // Off the host each piece costs a kernel launch at every read, so a full block is made one.
         if tokens == self.room() && !copy::is_on_host(&piece) {
             self.pieces =

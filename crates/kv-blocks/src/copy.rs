@@ -6,7 +6,7 @@ use burn::tensor::{Tensor, s};
 use kindling_tensor::{Buffer, Copier, HostView};
 use rayon::prelude::*;
 
-use crate::kv::TOKENS;
+use crate::kv::{Checked, TOKENS};
 use crate::{Error, Kv};
 
 /// Less than this is copied sooner than another thread wakes.
@@ -20,13 +20,13 @@ pub(crate) fn is_on_host(kv: &Kv) -> bool {
 }
 
 /// Some tokens of `kv`, in tensors that keep no other memory and no autodiff graph alive.
-pub(crate) fn cut(kv: &Kv, tokens: Range<usize>) -> Result<Kv, Error> {
+pub(crate) fn cut(source: &Checked<'_>, tokens: Range<usize>) -> Result<Kv, Error> {
     let cut = |whole: &Tensor<4>| {
         let mut part = whole.clone();
         if part.is_autodiff() {
             part = part.detach().set_require_grad(false);
         }
-        if tokens.len() < part.dims()[TOKENS] {
+        if tokens.len() < source.tokens {
             part = part.narrow(TOKENS, tokens.start, tokens.len());
         }
         match HostView::in_place(&part) {
@@ -39,7 +39,7 @@ pub(crate) fn cut(kv: &Kv, tokens: Range<usize>) -> Result<Kv, Error> {
             }
         }
     };
-    Ok(Kv { keys: cut(&kv.keys)?, values: cut(&kv.values)? })
+    Ok(Kv { keys: cut(&source.kv.keys)?, values: cut(&source.kv.values)? })
 }
 
 /// The tokens of all `pieces`, which are of one geometry and device, end to end.

@@ -26,6 +26,10 @@ impl Kv {
 
     /// The sizes and type of one token, or why the tensors do not belong together.
     pub fn geometry(&self) -> Result<Geometry, Error> {
+        self.checked().map(|checked| checked.geometry)
+    }
+
+    pub(crate) fn checked(&self) -> Result<Checked<'_>, Error> {
         let (keys, values) = (self.keys.dims(), self.values.dims());
         if keys[..3] != values[..3] {
             return Err(Error::ShapesDisagree { keys, values });
@@ -39,10 +43,21 @@ impl Kv {
         if dtype != self.values.dtype() {
             return Err(Error::TypesDisagree { keys: dtype, values: self.values.dtype() });
         }
-        expect_device(&self.keys.device(), &self.values.device())?;
-        let [layers, kv_heads, _, key_dim] = keys;
-        Ok(Geometry { layers, kv_heads, key_dim, value_dim: values[3], dtype: dtype.try_into()? })
+        let device = self.keys.device();
+        expect_device(&device, &self.values.device())?;
+        let [layers, kv_heads, tokens, key_dim] = keys;
+        let geometry =
+            Geometry { layers, kv_heads, key_dim, value_dim: values[3], dtype: dtype.try_into()? };
+        Ok(Checked { kv: self, geometry, tokens, device })
     }
+}
+
+/// Tensors that belong together, with what burn said about them: asking is most of a short call.
+pub(crate) struct Checked<'a> {
+    pub(crate) kv: &'a Kv,
+    pub(crate) geometry: Geometry,
+    pub(crate) tokens: usize,
+    pub(crate) device: Device,
 }
 
 pub(crate) fn expect_device(expected: &Device, found: &Device) -> Result<(), Error> {

@@ -1,6 +1,6 @@
 use burn::tensor::Device;
 
-use crate::kv::expect_device;
+use crate::kv::{Checked, expect_device};
 use crate::{Block, Error, Geometry, Kv, copy};
 
 /// Tokens in a block, unless a pool is given another size.
@@ -83,10 +83,10 @@ impl BlockPool {
 
     /// Replaces the pool's contents with `kv`, cut into blocks, and returns those.
     pub fn segment(&mut self, kv: &Kv) -> Result<&[Block], Error> {
-        let geometry = kv.geometry()?;
-        let pieces = self.cut_into_blocks(kv, 0)?;
+        let source = kv.checked()?;
+        let blocks = self.cut_into_blocks(&source, 0)?;
         self.clear();
-        self.push_blocks(pieces, geometry);
+        self.push_blocks(source, blocks);
         Ok(&self.blocks)
     }
 
@@ -94,15 +94,15 @@ impl BlockPool {
     ///
     /// The time does not depend on what the pool already holds.
     pub fn extend(&mut self, kv: &Kv) -> Result<&[Block], Error> {
-        let geometry = self.admit(kv)?;
-        let top_up = self.blocks.last().map_or(0, Block::room).min(kv.tokens());
-        let pieces = self.cut_into_blocks(kv, top_up)?;
+        let source = self.admit(kv)?;
+        let top_up = self.blocks.last().map_or(0, Block::room).min(source.tokens);
+        let blocks = self.cut_into_blocks(&source, top_up)?;
         let mut first_changed = self.blocks.len();
         if top_up > 0 {
             first_changed -= 1;
-            self.blocks[first_changed].push(copy::cut(kv, 0..top_up)?)?;
+            self.blocks[first_changed].push(copy::cut(&source, 0..top_up)?, top_up)?;
         }
-        self.push_blocks(pieces, geometry);
+        self.push_blocks(source, blocks);
         Ok(&self.blocks[first_changed..])
     }
 
@@ -110,11 +110,15 @@ impl BlockPool {
     ///
     /// Its tokens are numbered after the pool's last; the keys are not changed.
     pub fn append(&mut self, kv: &Kv) -> Result<&Block, Error> {
-        let (geometry, tokens) = (self.admit(kv)?, kv.tokens());
-        if !(1..=self.block_size).contains(&tokens) {
-            return Err(Error::WrongBlockLength { tokens, block_size: self.block_size });
+        let source = self.admit(kv)?;
+        if !(1..=self.block_size).contains(&source.tokens) {
+            return Err(Error::WrongBlockLength {
+                tokens: source.tokens,
+                block_size: self.block_size,
+            });
         }
-        self.push_blocks(vec![copy::cut(kv, 0..tokens)?], geometry);
+        let block = self.cut_into_blocks(&source, 0)?;
+        self.push_blocks(source, block);
         Ok(&self.blocks[self.blocks.len() - 1])
     }
 
@@ -140,33 +144,40 @@ impl BlockPool {
         self.holds = None;
     }
 
-    /// The geometry of `kv`, if it may join the blocks that are here.
-    fn admit(&self, kv: &Kv) -> Result<Geometry, Error> {
-        let found = kv.geometry()?;
-        if let Some((expected, device)) = &self.holds {
-            expect_device(device, &kv.keys.device())?;
-            if found != *expected {
-                return Err(Error::WrongGeometry { expected: *expected, found });
+    /// Checks that `kv` may join the blocks that are here.
+    fn admit<'a>(&self, kv: &'a Kv) -> Result<Checked<'a>, Error> {
+        let source = kv.checked()?;
+        if let Some((geometry, device)) = &self.holds {
+            expect_device(device, &source.device)?;
+            if source.geometry != *geometry {
+                return Err(Error::WrongGeometry { expected: *geometry, found: source.geometry });
             }
         }
-        Ok(found)
+        Ok(source)
     }
 
-    fn cut_into_blocks(&self, kv: &Kv, from: usize) -> Result<Vec<Kv>, Error> {
-        let end = kv.tokens();
-        let starts = (from..end).step_by(self.block_size);
-        starts
-            .map(|start| copy::cut(kv, start..end.min(start.saturating_add(self.block_size))))
-            .collect()
+    /// The tokens from `first` on, as each block's tensors and length.
+    fn cut_into_blocks(
+        &self,
+        source: &Checked<'_>,
+        first: usize,
+    ) -> Result<Vec<(Kv, usize)>, Error> {
+        let block_at = |start: usize| {
+            let len = self.block_size.min(source.tokens - start);
+            Ok((copy::cut(source, start..start + len)?, len))
+        };
+        (first..source.tokens).step_by(self.block_size).map(block_at).collect()
     }
 
-    fn push_blocks(&mut self, pieces: Vec<Kv>, geometry: Geometry) {
-        for piece in pieces {
-            self.holds.get_or_insert_with(|| (geometry, piece.keys.device()));
-            let start = self.tokens();
+    fn push_blocks(&mut self, source: Checked<'_>, blocks: Vec<(Kv, usize)>) {
+        if self.blocks.is_empty() && !blocks.is_empty() {
+            self.holds = Some((source.geometry, source.device));
+        }
+        for (piece, len) in blocks {
+            let (index, start) = (self.blocks.len(), self.tokens());
             self.blocks.push(Block {
-                index: self.blocks.len(),
-                tokens: start..start + piece.tokens(),
+                index,
+                tokens: start..start + len,
                 capacity: self.block_size,
                 pieces: vec![piece],
             });

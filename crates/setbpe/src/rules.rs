@@ -29,9 +29,13 @@ impl Rules {
     pub(crate) fn new(merges: &[[u32; 2]], first_child: u32) -> Self {
         let mut table = Self {
             pilots: vec![0; (merges.len() / 2).next_power_of_two()],
-            slots: vec![Rule { key: 0, child: NO_TOKEN }; (merges.len() + merges.len() / 32).next_power_of_two()],
+            slots: vec![
+                Rule { key: 0, child: NO_TOKEN };
+                (merges.len() + merges.len() / 32).next_power_of_two()
+            ],
         };
-        let rule = |(&[a, b], child): (&[u32; 2], u32)| Rule { key: key(a.min(b), a.max(b)), child };
+        let rule =
+            |(&[a, b], child): (&[u32; 2], u32)| Rule { key: key(a.min(b), a.max(b)), child };
         let mut rules: Vec<_> = merges.iter().zip(first_child..).map(rule).collect();
         let bucket_count = table.pilots.len();
         let bucket_of = |rule: &Rule| bucket(rule.key, bucket_count);

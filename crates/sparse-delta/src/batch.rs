@@ -37,16 +37,6 @@ impl Batch<'_> {
         self.genes.len() * self.pairs()
     }
 
-    /// Jobs that are projected together: whole genes, where a gene has few.
-    pub(crate) fn group_len(&self) -> usize {
-        if self.pairs() > 128 { 128 } else { 32usize.next_multiple_of(self.pairs()) }
-    }
-
-    /// Jobs that a thread takes at a time.
-    pub(crate) fn task_len(&self) -> usize {
-        8 * self.group_len()
-    }
-
     /// Which of a cell's rows is that of `genes[gene]`.
     #[inline]
     pub(crate) fn row_number(&self, cell: &LoadedCell<'_>, gene: usize) -> usize {

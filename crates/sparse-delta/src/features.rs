@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use crate::batch::for_each_batch;
 use crate::error::expect_len;
-use crate::kernel::{Affine, Workspace};
+use crate::kernel::{Affine, Workspace, task_len};
 use crate::{Attention, Cell, Error, Normalization, Statistics, Table};
 
 /// The usual number of differences kept of each row.
@@ -135,7 +135,7 @@ impl RawFeatures {
                     .zip(&mut features)
                     .for_each(|(first_job, feature)| outputs[first_job + pair] = feature);
             }
-            let task_len = batch.task_len();
+            let task_len = task_len(self, batch.jobs());
             outputs.par_chunks_mut(task_len).enumerate().try_for_each_init(
                 || Workspace::new(self),
                 |workspace, (task, outputs)| workspace.run(batch, task * task_len, affine, outputs),

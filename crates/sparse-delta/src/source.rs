@@ -39,6 +39,7 @@ impl Entries<'_> {
     }
 
     pub(crate) fn owned_bytes(&self) -> usize {
+        #[allow(clippy::ptr_arg, reason = "the variant is what matters")]
         fn owned<T: Clone>(part: &Cow<'_, [T]>) -> usize {
             if let Cow::Owned(part) = part { size_of_val(part.as_slice()) } else { 0 }
         }

@@ -10,6 +10,9 @@ use crate::{Attention, Error, RawFeatures};
 const SAMPLED_GENES: usize = 500;
 const MAX_PAIRS: usize = 1 << 24;
 const MIN_VARIANCE: f32 = 1e-8;
+/// Jobs that a thread takes at a time, and of those, jobs whose features it holds at a time.
+const TASK_JOBS: usize = 64 * GROUP_JOBS;
+const GROUP_JOBS: usize = 128;
 
 /// How features are standardised.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -51,12 +54,11 @@ impl Statistics {
         let width = features.table().width();
         let mut total = Moments::new(width);
         for_each_batch(features.attention(), &pairs, &genes, |batch| {
-            let (task_len, group_len) = (16 * batch.task_len(), batch.group_len());
             let measure = |task: usize| {
                 let (mut workspace, mut moments) = (Workspace::new(features), Moments::new(width));
                 let (mut rows, end) =
-                    (vec![0.0; group_len * width], batch.jobs().min((task + 1) * task_len));
-                for first_job in (task * task_len..end).step_by(group_len) {
+                    (vec![0.0; GROUP_JOBS * width], batch.jobs().min((task + 1) * TASK_JOBS));
+                for first_job in (task * TASK_JOBS..end).step_by(GROUP_JOBS) {
                     let mut outputs: Vec<_> =
                         rows.chunks_exact_mut(width).take(end - first_job).collect();
                     workspace.run(batch, first_job, features.identity(), &mut outputs)?;
@@ -66,7 +68,7 @@ impl Statistics {
             };
             // Summed in the order of the tasks, so that the number of threads changes no bit.
             let parts: Result<Vec<_>, Error> =
-                (0..batch.jobs().div_ceil(task_len)).into_par_iter().map(measure).collect();
+                (0..batch.jobs().div_ceil(TASK_JOBS)).into_par_iter().map(measure).collect();
             parts?.iter().for_each(|part| total.merge(part));
             Ok(())
         })?;

@@ -14,8 +14,8 @@ pub(crate) type Tile = [f32; TILE];
 /// A vector for each gene, such as embeddings or a PCA basis. Clones share the data.
 #[derive(Clone)]
 pub struct Table {
-    /// `[tiles, genes, TILE]`, padded with zeros. The rows that one gene's pairs select then fit in
-    /// the cache one tile at a time, where whole rows would not.
+    /// `[tiles, genes, TILE]`, padded with zeros: one tile stays in the cache where the whole table
+    /// would not.
     tiles: Arc<Buffer>,
     genes: usize,
     width: usize,

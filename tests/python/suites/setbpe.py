@@ -1,4 +1,3 @@
-
 from . import Cases, Context, reference
 
 

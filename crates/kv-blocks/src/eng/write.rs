@@ -13,13 +13,14 @@ use crate::{Error, Geometry, Kv, copy};
 ///
 /// When this returns the file is on disk; until then `path` keeps what it held.
 pub fn save(path: impl AsRef<Path>, kv: &Kv, metadata: &Metadata) -> Result<(), Error> {
-    let (path, geometry, tokens) = (path.as_ref(), kv.geometry()?, kv.tokens());
+    let (path, source) = (path.as_ref(), kv.checked()?);
+    let (geometry, tokens) = (source.geometry, source.tokens);
     if tokens == 0 {
         return Err(Error::Empty);
     }
     let mut fields = metadata.to_fields(geometry, tokens)?;
 
-    let kv = if copy::is_on_host(kv) { &copy::cut(kv, 0..tokens)? } else { kv };
+    let kv = if copy::is_on_host(kv) { &copy::cut(&source, 0..tokens)? } else { kv };
     let views = [HostView::read(&kv.keys)?, HostView::read(&kv.values)?];
     let payload = views
         .each_ref()

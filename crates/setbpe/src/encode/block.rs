@@ -54,7 +54,8 @@ impl<'a> BlockEncoder<'a> {
         let sets = &mut self.sets[..];
         for (child, parents) in (self.vocabulary.bins().atoms()..).zip(self.vocabulary.merges()) {
             let [left, right] = [parents[0] as usize, parents[1] as usize];
-            let (in_left, in_right) = (u64x4::from_slice(simd, &sets[left].0), u64x4::from_slice(simd, &sets[right].0));
+            let (in_left, in_right) =
+                (u64x4::from_slice(simd, &sets[left].0), u64x4::from_slice(simd, &sets[right].0));
             let in_both = in_left & in_right;
             (in_left ^ in_both).store_slice(&mut sets[left].0);
             (in_right ^ in_both).store_slice(&mut sets[right].0);
@@ -66,7 +67,8 @@ impl<'a> BlockEncoder<'a> {
     /// branch, by writing every item and advancing past those that stay.
     #[inline(always)]
     fn drain(&mut self, by_anchor: &mut [u32]) {
-        let (sets, live_tokens, live_words) = (&mut self.sets[..], &mut self.live_tokens[..], &mut self.live_words[..]);
+        let (sets, live_tokens, live_words) =
+            (&mut self.sets[..], &mut self.live_tokens[..], &mut self.live_words[..]);
         let (mut tokens, mut words) = (0, 0);
         for (token, set) in (0..).zip(&*sets) {
             live_tokens[tokens] = token;
@@ -85,7 +87,9 @@ impl<'a> BlockEncoder<'a> {
                 let (token, part) = (word / WORDS as u32, word as usize % WORDS);
                 let bits = &mut sets[token as usize].0[part];
                 let row = 64 * part + bits.trailing_zeros() as usize;
-                by_anchor[row * dimensions + usize::from(self.vocabulary.parent_anchors(token)[0])] = token;
+                by_anchor
+                    [row * dimensions + usize::from(self.vocabulary.parent_anchors(token)[0])] =
+                    token;
                 *bits &= *bits - 1;
                 live_words[words] = word;
                 words += usize::from(*bits != 0);

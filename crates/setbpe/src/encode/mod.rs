@@ -55,7 +55,8 @@ impl Vocabulary {
             if cells.len() * (dimensions + 4) > self.vocab_size() {
                 blocks.get_or_insert_with(|| BlockEncoder::new(self)).encode(cells, by_anchor);
             } else {
-                let rows = cells.chunks_exact(dimensions).zip(by_anchor.chunks_exact_mut(dimensions));
+                let rows =
+                    cells.chunks_exact(dimensions).zip(by_anchor.chunks_exact_mut(dimensions));
                 rows.for_each(|(cells, by_anchor)| row::encode(self, cells, by_anchor));
             }
             let mut end = start;

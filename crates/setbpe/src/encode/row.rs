@@ -54,7 +54,13 @@ fn merge_all<S: Simd>(simd: S, vocabulary: &Vocabulary, tokens: &mut [Lanes], li
 
 /// Looks up the token at `anchor` with those at the first `partners` anchors. Returns the lowest child.
 #[inline(always)]
-fn fill_line(tokens: &[Lanes], lines: &mut [Lanes], anchor: usize, partners: usize, child_of: impl Fn(u32, u32) -> u32) -> u32 {
+fn fill_line(
+    tokens: &[Lanes],
+    lines: &mut [Lanes],
+    anchor: usize,
+    partners: usize,
+    child_of: impl Fn(u32, u32) -> u32,
+) -> u32 {
     let (line, tokens) = (lines[anchor * tokens.len()..].as_flattened_mut(), tokens.as_flattened());
     let (token, mut lowest) = (tokens[anchor], NO_TOKEN);
     for (child, &partner) in line[..partners].iter_mut().zip(&tokens[..partners]) {

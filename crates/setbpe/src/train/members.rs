@@ -50,7 +50,11 @@ impl Members {
     /// Adds the next token, with room for `size` rows.
     pub(super) fn add_token(&mut self, size: usize) {
         let is_dense = size >= self.dense_from;
-        self.sets.push(if is_dense { Set::Bits(self.words_end) } else { Set::List(self.lists_end..self.lists_end) });
+        self.sets.push(if is_dense {
+            Set::Bits(self.words_end)
+        } else {
+            Set::List(self.lists_end..self.lists_end)
+        });
         if is_dense {
             self.words_end += self.set_words;
         } else {
@@ -75,7 +79,9 @@ impl Members {
     pub(super) fn list(&self, token: usize, out: &mut Vec<u32>) {
         match self.sets[token].clone() {
             Set::List(list) => out.extend_from_slice(&self.lists[list]),
-            Set::Bits(start) => (0..).zip(&self.words[start..][..self.set_words]).for_each(|(index, &word)| push_bits(index, word, out)),
+            Set::Bits(start) => (0..)
+                .zip(&self.words[start..][..self.set_words])
+                .for_each(|(index, &word)| push_bits(index, word, out)),
         }
     }
 
@@ -89,21 +95,27 @@ impl Members {
         common: &mut Vec<u32>,
         sift: impl FnOnce(&mut [u32], [usize; 2], &mut Vec<u32>) -> usize,
     ) {
-        let walk_len = |token: usize| if let Set::List(list) = &self.sets[token] { list.len() } else { usize::MAX };
+        let walk_len = |token: usize| {
+            if let Set::List(list) = &self.sets[token] { list.len() } else { usize::MAX }
+        };
         if walk_len(walked) > walk_len(other) {
             (walked, other) = (other, walked);
         }
         let (words, other_set) = (&mut *self.words, self.sets[other].clone());
         match (&mut self.sets[walked], other_set) {
             (Set::List(list), other_set) => {
-                list.end = list.start + sift(&mut self.lists[list.clone()], [walked, other], common);
+                list.end =
+                    list.start + sift(&mut self.lists[list.clone()], [walked, other], common);
                 if let Set::Bits(start) = other_set {
-                    common.iter().for_each(|&row| words[start + row as usize / 64] &= !(1 << (row % 64)));
+                    common
+                        .iter()
+                        .for_each(|&row| words[start + row as usize / 64] &= !(1 << (row % 64)));
                 }
             }
             (&mut Set::Bits(first), Set::Bits(second)) => {
                 let ranges = [first, second].map(|start| start..start + self.set_words);
-                let [first, second] = words.get_disjoint_mut(ranges).expect("each token has its own words");
+                let [first, second] =
+                    words.get_disjoint_mut(ranges).expect("each token has its own words");
                 let mut found = 0;
                 for (index, (a, b)) in (0..).zip(first.iter().zip(&*second)) {
                     self.word_indices[found] = index;
@@ -116,7 +128,9 @@ impl Members {
                     push_bits(index, both, common);
                 }
             }
-            (Set::Bits(_), Set::List(_)) => unreachable!("a list is walked in preference to a bitset"),
+            (Set::Bits(_), Set::List(_)) => {
+                unreachable!("a list is walked in preference to a bitset")
+            }
         }
     }
 }

@@ -87,8 +87,19 @@ impl<'a, I: Id> Table<'a, I> {
             atoms.for_each(|atom| insert(atom, index));
         }
         drop(insert);
-        let (slots, tally) = (bins.atom_dimensions().map(usize::from).collect(), vec![0; sizes.len()]);
-        Ok(Self { bins, weights, dimensions, stride, rows, slots, members, tallied: Vec::new(), tally })
+        let (slots, tally) =
+            (bins.atom_dimensions().map(usize::from).collect(), vec![0; sizes.len()]);
+        Ok(Self {
+            bins,
+            weights,
+            dimensions,
+            stride,
+            rows,
+            slots,
+            members,
+            tallied: Vec::new(),
+            tally,
+        })
     }
 
     /// [`Self::count_pairs`] before any merge, which can go through the rows in order.
@@ -130,12 +141,14 @@ impl<'a, I: Id> Table<'a, I> {
     pub(super) fn merge(&mut self, parents: [u32; 2], pairs: &mut Pairs) {
         let (rows, stride) = (&*self.rows, self.stride);
         let sift = |list: &mut [u32], tokens: [usize; 2], common: &mut Vec<u32>| {
-            let [own, other] = tokens.map(|token| (self.slots[token], I::new(self.dimensions + token)));
+            let [own, other] =
+                tokens.map(|token| (self.slots[token], I::new(self.dimensions + token)));
             let (mut kept, mut taken) = (0, 0);
             common.resize(list.len(), 0);
             for position in 0..list.len() {
                 prefetch_ahead(rows, stride, list, position);
-                let (index, row) = (list[position], &rows[list[position] as usize * stride..][..stride]);
+                let (index, row) =
+                    (list[position], &rows[list[position] as usize * stride..][..stride]);
                 let (has_own, has_other) = (row[own.0] == own.1, row[other.0] == other.1);
                 (list[kept], common[taken]) = (index, index);
                 kept += usize::from(has_own & !has_other);
@@ -175,7 +188,11 @@ impl<'a, I: Id> Table<'a, I> {
             let (ids, rest) = rows[index as usize * self.stride..].split_at_mut(self.dimensions);
             if prepare(ids) {
                 let weight = rest[0].get();
-                add_weight(tally, ids, if weight < I::LIMIT { weight as u64 } else { self.weights[index as usize] });
+                add_weight(
+                    tally,
+                    ids,
+                    if weight < I::LIMIT { weight as u64 } else { self.weights[index as usize] },
+                );
             }
         }
     }
@@ -188,8 +205,13 @@ impl<'a, I: Id> Table<'a, I> {
             tally.fill(0);
         } else {
             // A large vocabulary's rare token: its few rows say which entries are set.
-            let ids = self.tallied.iter().flat_map(|&row| &rows[row as usize * self.stride..][..dimensions]);
-            let taken = ids.map(|id| (id.get().wrapping_sub(dimensions), std::mem::take(&mut tally[id.get()])));
+            let ids = self
+                .tallied
+                .iter()
+                .flat_map(|&row| &rows[row as usize * self.stride..][..dimensions]);
+            let taken = ids.map(|id| {
+                (id.get().wrapping_sub(dimensions), std::mem::take(&mut tally[id.get()]))
+            });
             pairs.add_token(taken.filter(|&(other, _)| other < token));
         }
         self.tallied.clear();

@@ -18,12 +18,12 @@ impl Mapped {
             && dataset.storage_size() == bytes as u64
             && offset.is_multiple_of(align_of::<T>() as u64)
             && offset.checked_add(bytes as u64)? <= file.metadata().ok()?.len();
-        // SAFETY: the file is checked for changes around each batch, whose result is then dropped,
-        // and the kernel indexes nothing unchecked with what it reads. Truncation in mid-batch is a
-        // stated limit.
-        is_usable.then(|| {
-            unsafe { MmapOptions::new().offset(offset).len(bytes).map(file) }.ok().map(Self)
-        })?
+        if !is_usable {
+            return None;
+        }
+        // SAFETY: a batch's result is dropped if the file changed meanwhile, and the kernel indexes
+        // nothing unchecked with what it reads. Truncation in mid-batch is a stated limit.
+        unsafe { MmapOptions::new().offset(offset).len(bytes).map(file) }.ok().map(Self)
     }
 
     pub(super) fn as_slice<T: Pod>(&self) -> &[T] {

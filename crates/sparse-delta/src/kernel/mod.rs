@@ -13,6 +13,7 @@ use self::lane::Lane;
 pub(crate) use self::project::Affine;
 use self::select::{Fault, Row, Selector};
 use crate::batch::Batch;
+use crate::table::TILE;
 use crate::{Entries, Error, RawFeatures};
 
 /// A difference that was kept.
@@ -57,28 +58,33 @@ impl<'a> Workspace<'a> {
         affine: &Affine,
         outputs: &mut [&mut [f32]],
     ) -> Result<(), Error> {
-        let (level, group_len, picks) = (Level::new(), batch.group_len(), &mut self.picks);
-        for (first_job, outputs) in
-            (first_job..).step_by(group_len).zip(outputs.chunks_mut(group_len))
-        {
-            picks.counts.resize(outputs.len(), 0);
-            picks.picks.resize(outputs.len() * picks.room, Pick::default());
-            match batch.cells[0].entries {
-                Entries::F16 { .. } => {
-                    dispatch!(level, simd => select_group(simd, &mut self.narrow, batch, first_job, picks))
-                }
-                Entries::F32 { .. } => {
-                    dispatch!(level, simd => select_group(simd, &mut self.wide, batch, first_job, picks))
-                }
-            }?;
-            dispatch!(level, simd => project::project(simd, picks, self.features.table(), affine, outputs));
-        }
+        let (level, picks) = (Level::new(), &mut self.picks);
+        picks.counts.resize(outputs.len(), 0);
+        picks.picks.resize(outputs.len() * picks.room, Pick::default());
+        match batch.cells[0].entries {
+            Entries::F16 { .. } => {
+                dispatch!(level, simd => select_all(simd, &mut self.narrow, batch, first_job, picks))
+            }
+            Entries::F32 { .. } => {
+                dispatch!(level, simd => select_all(simd, &mut self.wide, batch, first_job, picks))
+            }
+        }?;
+        dispatch!(level, simd => project::project(simd, picks, self.features.table(), affine, outputs));
         Ok(())
     }
 }
 
+/// How many of so many jobs to give a [`Workspace`] at a time.
+///
+/// All of them use one tile of the table before any uses the next. The more they are, the less often
+/// a wide table is fetched from memory, where the stream of rows and features has pushed it.
+pub(crate) fn task_len(features: &RawFeatures, jobs: usize) -> usize {
+    let most_picks = if features.table().width() > TILE { 768 << 10 } else { 32 << 10 };
+    jobs.div_ceil(2 * rayon::current_num_threads()).min(most_picks / features.top_k()).max(32)
+}
+
 #[inline(always)]
-fn select_group<S: Simd, L: Lane>(
+fn select_all<S: Simd, L: Lane>(
     simd: S,
     selector: &mut Option<Selector<L>>,
     batch: &Batch<'_>,
@@ -87,43 +93,60 @@ fn select_group<S: Simd, L: Lane>(
 ) -> Result<(), Error> {
     let shape = batch.attention.shape();
     let selector = selector.get_or_insert_with(|| Selector::new(shape));
-    let rows_of = |gene: usize, pair: usize| {
-        let row_of = |side: usize| {
-            let cell = &batch.cells[batch.pairs[pair][side]];
-            let (values, columns) = L::lanes_of(&cell.entries)?;
-            let start = batch.row_number(cell, gene) * shape.stored;
-            Some(Row {
-                values: &values[start..][..shape.stored],
-                columns: &columns[start..][..shape.stored],
-            })
-        };
-        row_of(0)
-            .zip(row_of(1))
-            .map(<[_; 2]>::from)
-            .ok_or_else(|| Error::Source("its cells differ in form".into()))
-    };
-
-    let (mut gene, mut pair) = (first_job / batch.pairs(), first_job % batch.pairs());
-    let mut rows = rows_of(gene, pair)?;
+    let mut job = Job { gene: first_job / batch.pairs(), pair: first_job % batch.pairs() };
+    let mut rows = job.rows(batch)?;
     for (count, picks) in picks.counts.iter_mut().zip(picks.picks.chunks_exact_mut(picks.room)) {
-        let (next_gene, next_pair) =
-            if pair + 1 < batch.pairs() { (gene, pair + 1) } else { (gene + 1, 0) };
-        let upcoming =
-            if next_gene < batch.genes.len() { rows_of(next_gene, next_pair)? } else { rows };
-        *count = selector.select(simd, rows, upcoming, picks).map_err(
-            |Fault { side, entry, in_column }| {
-                let (cell, gene) = (
-                    batch.attention.describe(batch.cells[batch.pairs[pair][side]].row),
-                    batch.genes[gene],
-                );
-                if in_column {
-                    Error::BadColumn { cell, gene, entry, genes: shape.genes }
-                } else {
-                    Error::BadValue { cell, gene, entry }
-                }
-            },
-        )?;
-        (gene, pair, rows) = (next_gene, next_pair, upcoming);
+        let next = job.next(batch);
+        let upcoming = next.rows(batch)?;
+        *count = selector
+            .select(simd, rows, upcoming, picks)
+            .map_err(|fault| job.explain(batch, fault))?;
+        (job, rows) = (next, upcoming);
     }
     Ok(())
+}
+
+/// Indices into a batch's genes and pairs.
+#[derive(Clone, Copy)]
+struct Job {
+    gene: usize,
+    pair: usize,
+}
+
+impl Job {
+    /// The job after this one; after the last, one that is done already.
+    #[inline(always)]
+    fn next(self, batch: &Batch<'_>) -> Self {
+        if self.pair + 1 < batch.pairs() {
+            Self { pair: self.pair + 1, ..self }
+        } else {
+            Self { gene: (self.gene + 1).min(batch.genes.len() - 1), pair: 0 }
+        }
+    }
+
+    /// The source's row and the target's.
+    #[inline(always)]
+    fn rows<'a, L: Lane>(self, batch: &'a Batch<'_>) -> Result<[Row<'a, L>; 2], Error> {
+        let (mut rows, stored) =
+            ([Row { values: &[], columns: &[] }; 2], batch.attention.shape().stored);
+        for (row, cell) in rows.iter_mut().zip(batch.pairs[self.pair]) {
+            let cell = &batch.cells[cell];
+            let Some((values, columns)) = L::lanes_of(&cell.entries) else {
+                return Err(Error::Source("its cells differ in the form of their entries".into()));
+            };
+            let start = batch.row_number(cell, self.gene) * stored;
+            *row = Row { values: &values[start..][..stored], columns: &columns[start..][..stored] };
+        }
+        Ok(rows)
+    }
+
+    fn explain(self, batch: &Batch<'_>, Fault { side, entry, in_column }: Fault) -> Error {
+        let cell = batch.attention.describe(batch.cells[batch.pairs[self.pair][side]].row);
+        let (gene, genes) = (batch.genes[self.gene], batch.attention.shape().genes);
+        if in_column {
+            Error::BadColumn { cell, gene, entry, genes }
+        } else {
+            Error::BadValue { cell, gene, entry }
+        }
+    }
 }

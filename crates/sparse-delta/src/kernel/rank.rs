@@ -54,15 +54,11 @@ impl Ranker {
 
     /// Keeps those of `differences` that reach `cutoff` and are not zero.
     #[inline(always)]
-    pub(super) fn offer<S: Simd>(
-        &mut self, differences: S::f32s, columns: S::u32s,
-        cutoff: f32,
-    ) {
+    pub(super) fn offer<S: Simd>(&mut self, differences: S::f32s, columns: S::u32s, cutoff: f32) {
         let lanes = S::f32s::LEN;
         let magnitudes = differences.abs();
         let keep = magnitudes.bitcast::<S::i32s>().simd_gt((cutoff.to_bits() as i32 - 1).max(0));
-        let keys = (magnitudes.bitcast::<S::u32s>() | self.column_mask)
-            ^ columns;
+        let keys = (magnitudes.bitcast::<S::u32s>() | self.column_mask) ^ columns;
         keys.compress(keep).store_slice(&mut self.keys[self.len..][..lanes]);
         differences.compress(keep).store_slice(&mut self.weights[self.len..][..lanes]);
         self.len += keep.to_bitmask().count_ones() as usize;

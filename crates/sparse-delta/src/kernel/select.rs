@@ -150,7 +150,14 @@ impl<L: Lane> Selector<L> {
 
     /// Gives the ranker the difference at each candidate's column. A column's repeats get zero.
     #[inline(always)]
-    fn offer_candidates<S: Simd>(&mut self, simd: S, rows: [Row<'_, L>; 2], upcoming: [Row<'_, L>; 2], scan: &Scan, cutoff: f32) {
+    fn offer_candidates<S: Simd>(
+        &mut self,
+        simd: S,
+        rows: [Row<'_, L>; 2],
+        upcoming: [Row<'_, L>; 2],
+        scan: &Scan,
+        cutoff: f32,
+    ) {
         let (dense, lanes) = (&mut self.dense[..L::span(self.genes)], S::u32s::LEN);
         // Any column may be a candidate, so column 0 can fill the last vector.
         self.candidates[scan.candidates..][..lanes].fill(L::ZERO);
@@ -159,15 +166,23 @@ impl<L: Lane> Selector<L> {
             dense[column.index()] = 0;
         }
         scatter(dense, rows[0], upcoming[0], scan.has_zero);
-        for (columns, sources) in candidates.chunks_exact(lanes).zip(self.source_values.chunks_exact_mut(lanes)) {
+        for (columns, sources) in
+            candidates.chunks_exact(lanes).zip(self.source_values.chunks_exact_mut(lanes))
+        {
             take(simd, dense, columns).store_slice(sources);
         }
         scatter(dense, rows[1], upcoming[1], scan.has_zero);
         self.ranker.clear();
-        for (columns, sources) in candidates.chunks_exact(lanes).zip(self.source_values.chunks_exact(lanes)) {
+        for (columns, sources) in
+            candidates.chunks_exact(lanes).zip(self.source_values.chunks_exact(lanes))
+        {
             let target = L::to_f32(simd, take(simd, dense, columns));
             let source = L::to_f32(simd, S::u32s::from_slice(simd, sources));
-            let columns = S::u32s::from_fn(simd, #[inline(always)] |lane| columns[lane].into());
+            let columns = S::u32s::from_fn(
+                simd,
+                #[inline(always)]
+                |lane| columns[lane].into(),
+            );
             self.ranker.offer::<S>(target - source, columns, cutoff);
         }
     }
@@ -192,12 +207,7 @@ impl<L: Lane> Selector<L> {
 
 /// Writes a row's values to their columns in order, so that the last of a repeated column wins.
 #[inline(always)]
-fn scatter<L: Lane>(
-    dense: &mut [u32],
-    row: Row<'_, L>,
-    upcoming: Row<'_, L>,
-    has_zero: bool,
-) {
+fn scatter<L: Lane>(dense: &mut [u32], row: Row<'_, L>, upcoming: Row<'_, L>, has_zero: bool) {
     const STEP: usize = 16;
     let (values, columns) = (row.values.as_chunks::<STEP>(), row.columns.as_chunks::<STEP>());
     let mut write = |values: &[L], columns: &[L]| {
@@ -222,5 +232,43 @@ fn scatter<L: Lane>(
 /// Reads and clears a vector's worth of columns.
 #[inline(always)]
 fn take<S: Simd, L: Lane>(simd: S, dense: &mut [u32], columns: &[L]) -> S::u32s {
-    S::u32s::from_fn(simd, #[inline(always)] |lane| std::mem::take(&mut dense[columns[lane].index()]))
+    S::u32s::from_fn(
+        simd,
+        #[inline(always)]
+        |lane| std::mem::take(&mut dense[columns[lane].index()]),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use fearless_simd::{Level, dispatch};
+    use rand_mt::Mt;
+
+    use super::*;
+
+    /// The tests of the public API see only this processor's best level.
+    #[test]
+    fn the_narrowest_vectors_pick_what_the_widest_do() {
+        let mut random = Mt::new(0);
+        for stored in 1..80 {
+            let mut draw = |below: u32| {
+                (0..stored).map(|_| (random.next_u32() % below) as u16).collect::<Vec<_>>()
+            };
+            let (values, columns) = ([draw(0x3c00), draw(0x3c00)], [draw(90), draw(90)]);
+            let rows = [0, 1].map(|side| Row { values: &values[side], columns: &columns[side] });
+            let picks_at = |level: Level| {
+                let mut selector = Selector::new(Shape { cells: 2, genes: 90, stored });
+                let mut picks = [Pick::default(); 5];
+                // The second time, there is a guess.
+                for _ in 0..2 {
+                    assert!(
+                        dispatch!(level, simd => selector.select(simd, rows, rows, &mut picks))
+                            .is_ok()
+                    );
+                }
+                picks
+            };
+            assert_eq!(picks_at(Level::baseline()), picks_at(Level::new()));
+        }
+    }
 }
