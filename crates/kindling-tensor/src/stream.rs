@@ -45,6 +45,16 @@ mod x86 {
         }
     }
 
+    /// # Safety
+    /// `to` must be aligned to 16, and not be touched again before a [`Fence`] is dropped.
+    #[inline(always)]
+    unsafe fn stream_line(from: &[u8; 64], to: &mut [u8; 64]) {
+        for (part, vector) in bytemuck::cast::<_, [__m128i; 4]>(*from).into_iter().enumerate() {
+            // SAFETY: within `to`; the rest is the caller's promise.
+            unsafe { _mm_stream_si128(to.as_mut_ptr().cast::<__m128i>().add(part), vector) }
+        }
+    }
+
     #[inline]
     pub(super) fn stream<'a>(pieces: impl IntoIterator<Item = (&'a [u8], &'a mut [u8])>) {
         let _fence = Fence;
@@ -55,12 +65,15 @@ mod x86 {
             let ((from_head, from), (to_head, to)) = (from.split_at(head), to.split_at_mut(head));
             let ((from_lines, from_tail), (to_lines, to_tail)) =
                 (from.as_chunks::<64>(), to.as_chunks_mut::<64>());
-            for (from, to) in from_lines.iter().zip(to_lines) {
-                for (part, vector) in
-                    bytemuck::cast::<_, [__m128i; 4]>(*from).into_iter().enumerate()
-                {
-                    // SAFETY: `to` is 64 aligned bytes, and stays borrowed until after the fence.
-                    unsafe { _mm_stream_si128(to.as_mut_ptr().cast::<__m128i>().add(part), vector) }
+            // Two streams at once keep more reads in flight than one.
+            let (front, back) = to_lines.split_at_mut(from_lines.len() / 2);
+            for (line, from) in from_lines[front.len()..].iter().enumerate() {
+                // SAFETY: the lines are aligned, and stay borrowed until after the fence.
+                unsafe {
+                    stream_line(from, &mut back[line]);
+                    if let Some(to) = front.get_mut(line) {
+                        stream_line(&from_lines[line], to);
+                    }
                 }
             }
             if head + to_tail.len() > 0 {
