@@ -22,10 +22,12 @@ pub(crate) fn is_on_host(kv: &Kv) -> bool {
 /// Some tokens of `kv`, in tensors that keep no other memory and no autodiff graph alive.
 pub(crate) fn cut(source: &Checked<'_>, tokens: Range<usize>) -> Result<Kv, Error> {
     let cut = |whole: &Tensor<4>| {
-        let mut part = whole.clone();
-        if part.is_autodiff() {
-            part = part.detach().set_require_grad(false);
-        }
+        let mut part = match (whole.is_autodiff(), source.device.is_autodiff()) {
+            (true, true) => whole.clone().detach().set_require_grad(false),
+            (true, false) => whole.clone().without_autodiff(),
+            (false, true) => whole.clone().autodiff(),
+            (false, false) => whole.clone(),
+        };
         if tokens.len() < source.tokens {
             part = part.narrow(TOKENS, tokens.start, tokens.len());
         }

@@ -3,7 +3,7 @@
 //! Each save writes a new generation, `block-<generation>-<index>.eng`, with block 0 last. A load
 //! takes the newest generation that has its block 0, so a save that is cut short harms nothing.
 
-use std::fs;
+use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 
@@ -14,6 +14,9 @@ use crate::eng::{self, Metadata};
 use crate::{BlockPool, Error};
 
 const BLOCK_SIZE_KEY: &str = "block_size";
+/// Held alone while saving, and shared while loading.
+const LOCK_FILE: &str = ".pool.lock";
+const TEMPORARY_FILE: &str = ".pool.unfinished";
 
 #[derive(Clone, Copy, PartialEq)]
 struct FileName {
@@ -51,6 +54,9 @@ impl BlockPool {
         let folder = folder.as_ref();
         let (first, rest) = self.blocks().split_first().ok_or(Error::Empty)?;
         fs::create_dir_all(folder).map_err(Error::io(folder))?;
+        let _lock = File::create(folder.join(LOCK_FILE))
+            .and_then(|file| file.lock().map(|()| file))
+            .map_err(Error::io(folder))?;
         let earlier = block_files(folder)?;
         let generation = earlier.iter().map(|name| name.generation.checked_add(1)).try_fold(
             0,
@@ -71,9 +77,9 @@ impl BlockPool {
             metadata.total_blocks = Some(self.blocks().len());
             metadata.extra.insert(BLOCK_SIZE_KEY.into(), self.block_size().to_string());
             let path = FileName { generation, index: block.index() }.within(folder);
-            eng::save(path, &block.kv()?, &metadata)
+            eng::save_through(Some(TEMPORARY_FILE), &path, &block.kv()?, &metadata)
         };
-        rest.par_iter().try_for_each(save)?;
+        rest.iter().try_for_each(save)?;
         save(first)?;
 
         // Block 0 goes first, so that no half-deleted generation looks whole.
@@ -91,10 +97,18 @@ impl BlockPool {
     pub fn load(folder: impl AsRef<Path>, device: &Device) -> Result<Self, Error> {
         let folder = folder.as_ref();
         let refuse = |reason: String| Error::NotAPool { path: folder.into(), reason };
+        // Without the file, nothing has saved here: the folder is a copy.
+        let lock = File::open(folder.join(LOCK_FILE)).ok();
+        lock.iter().try_for_each(File::lock_shared).map_err(Error::io(folder))?;
         let names = block_files(folder)?;
         let generation =
             names.iter().filter(|name| name.index == 0).map(|name| name.generation).max();
-        let generation = generation.ok_or_else(|| refuse("there is no file for block 0".into()))?;
+        let generation = generation.ok_or_else(|| {
+            refuse(
+                "there is no file for block 0, `block-*-00000.eng`; `eng::load` reads other files"
+                    .into(),
+            )
+        })?;
         let load = |index| eng::load(FileName { generation, index }.within(folder), device);
 
         let (first, head) = load(0)?;

@@ -2,6 +2,7 @@
 
 mod block;
 mod copy;
+mod durable;
 pub mod eng;
 mod error;
 mod folder;

@@ -146,9 +146,11 @@ impl BlockPool {
 
     /// Checks that `kv` may join the blocks that are here.
     fn admit<'a>(&self, kv: &'a Kv) -> Result<Checked<'a>, Error> {
-        let source = kv.checked()?;
+        let mut source = kv.checked()?;
         if let Some((geometry, device)) = &self.holds {
             expect_device(device, &source.device)?;
+            // Equal devices may still differ in autodiff. The pool's holds.
+            source.device = device.clone();
             if source.geometry != *geometry {
                 return Err(Error::WrongGeometry { expected: *geometry, found: source.geometry });
             }

@@ -32,7 +32,7 @@ pub enum Error {
     NoStatistics(&'static str),
     #[error("{}: {reason}", path.display())]
     File { path: PathBuf, reason: String },
-    #[error("{} has changed since it was opened; open it again", path.display())]
+    #[error("{} has changed since it was opened; drop every handle to it, then open it again", path.display())]
     FileChanged { path: PathBuf },
     /// For your own [`RowSource`](crate::RowSource) to return.
     #[error("the row source failed: {0}")]

@@ -33,6 +33,9 @@ impl TokenCounter {
             return Err(unusable("it is empty".into()));
         }
         let tokenizer = tokenizers::from_str(json).map_err(|error| unusable(error.to_string()))?;
+        if tokenizer.get_vocab_size(false) == 0 {
+            return Err(unusable("its vocabulary is empty".into()));
+        }
         Ok(Self { tokenizer, is_known: Arc::default() })
     }
 

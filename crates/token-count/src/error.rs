@@ -9,9 +9,11 @@ pub enum Error {
     NoSuchModel(String),
     #[error("{} does not exist; the model must have this file", .0.display())]
     MissingFile(PathBuf),
-    #[error("cannot get {file} of {model} from the hub: {reason}")]
+    #[error("{model} is no path here, and the hub does not give its {file}: {reason}")]
     Hub { model: String, file: String, reason: String },
-    #[error("{file} of {model} is not in the local cache, and the hub is out of reach: {reason}")]
+    #[error(
+        "{model} is no path here, its {file} is not cached, and the hub is out of reach: {reason}"
+    )]
     Offline { model: String, file: String, reason: String },
     #[error("{} is not a usable tokenizer.json: {reason}", path.display())]
     BadTokenizer { path: PathBuf, reason: String },

@@ -48,7 +48,7 @@ fn fetch(id: &str, name: &str) -> Result<PathBuf, Error> {
     })
 }
 
-/// Strict, so that a mistyped path is not sent to the hub, and an id cannot leave the cache folder.
+/// Strict, so that an id cannot leave the cache folder, and what can only be a path stays here.
 fn is_hub_id(id: &str) -> bool {
     let is_name = |name: &str| {
         !name.is_empty()

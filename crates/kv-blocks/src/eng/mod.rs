@@ -22,8 +22,10 @@ mod read;
 mod write;
 
 pub use metadata::Metadata;
-pub use read::load;
+pub(crate) use read::decode;
+pub use read::{Summary, inspect, load};
 pub use write::save;
+pub(crate) use write::{header, save_through};
 
 use safetensors::Dtype;
 

@@ -19,23 +19,46 @@ use crate::{Error, FloatType, Geometry, Kv};
 ///
 /// A device that lacks the file's element type gets f32, which holds the same values.
 pub fn load(path: impl AsRef<Path>, device: &Device) -> Result<(Kv, Metadata), Error> {
-    let reader = Reader::open(path.as_ref())?;
-    let (mode, geometry, tokens) = reader.layout()?;
+    let (Summary { geometry, tokens, metadata, .. }, [keys, values]) = decode(path.as_ref())?;
     let [key_shape, value_shape] = geometry.shapes(tokens);
-
-    let mut checksum = Checksum::of_metadata(&reader.fields);
-    let keys = reader.side(SIDES[0], key_shape, mode, &mut checksum)?;
-    let values = reader.side(SIDES[1], value_shape, mode, &mut checksum)?;
-    let is_ours = [FORMAT_KEY, CHECKSUM_KEY].iter().any(|key| reader.fields.contains_key(*key));
-    if is_ours && reader.fields.get(CHECKSUM_KEY) != Some(&checksum.finish()) {
-        return Err(reader.damaged("its contents do not match its checksum"));
-    }
-
-    let metadata =
-        Metadata::from_fields(reader.fields.clone()).map_err(|reason| reader.damaged(reason))?;
     let keys = keys.into_tensor(key_shape, geometry.dtype, device)?;
     let values = values.into_tensor(value_shape, geometry.dtype, device)?;
     Ok((Kv { keys, values }, metadata))
+}
+
+/// What a file's header says.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The geometry that its tensors load in.
+    pub geometry: Geometry,
+    /// Its tokens.
+    pub tokens: usize,
+    /// The label of its [mode](super).
+    pub compression: String,
+    /// Whether loading it verifies a checksum.
+    pub has_checksum: bool,
+    /// The rest.
+    pub metadata: Metadata,
+}
+
+/// Reads a file's header alone, and so verifies no checksum.
+pub fn inspect(path: impl AsRef<Path>) -> Result<Summary, Error> {
+    Ok(Reader::open(path.as_ref())?.summary()?.0)
+}
+
+/// A file's verified keys and values, row-major on the host.
+pub(crate) fn decode(path: &Path) -> Result<(Summary, [Buffer; 2]), Error> {
+    let reader = Reader::open(path)?;
+    let (summary, mode) = reader.summary()?;
+    let [key_shape, value_shape] = summary.geometry.shapes(summary.tokens);
+    let mut checksum = Checksum::of_metadata(&reader.fields);
+    let keys = reader.side(SIDES[0], key_shape, mode, &mut checksum)?;
+    let values = reader.side(SIDES[1], value_shape, mode, &mut checksum)?;
+    if summary.has_checksum && reader.fields.get(CHECKSUM_KEY) != Some(&checksum.finish()) {
+        return Err(reader.damaged("its contents do not match its checksum"));
+    }
+    Ok((summary, [keys, values]))
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -119,7 +142,7 @@ impl<'a> Reader<'a> {
         Ok(Self { path, file, table, fields, payload_start })
     }
 
-    fn layout(&self) -> Result<(Mode, Geometry, usize), Error> {
+    fn summary(&self) -> Result<(Summary, Mode), Error> {
         let unsupported = |reason: String| Error::Unsupported { path: self.path.into(), reason };
         if let Some(format) = self.fields.get(FORMAT_KEY).filter(|format| *format != FORMAT) {
             return Err(unsupported(format!(
@@ -155,7 +178,17 @@ impl<'a> Reader<'a> {
                 geometry.layers
             )));
         }
-        Ok((mode, geometry, count("context_len")?))
+        let summary = Summary {
+            geometry,
+            tokens: count("context_len")?,
+            compression: label.clone(),
+            has_checksum: [FORMAT_KEY, CHECKSUM_KEY]
+                .iter()
+                .any(|key| self.fields.contains_key(*key)),
+            metadata: Metadata::from_fields(self.fields.clone())
+                .map_err(|reason| self.damaged(reason))?,
+        };
+        Ok((summary, mode))
     }
 
     /// All layers' keys, or all their values, decoded.

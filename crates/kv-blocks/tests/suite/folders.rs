@@ -50,7 +50,10 @@ fn saving_again_replaces_the_pool_and_nothing_else() {
     pool_of(11, &device).save(&folder).unwrap();
     pool_of(3, &device).save(&folder).unwrap();
     assert!(matches!(BlockPool::new("model").save(&folder), Err(Error::Empty)));
-    assert_eq!(names(folder.path()), ["block-0001-00000.eng", "block-1-2.eng", "notes.txt"]);
+    assert_eq!(
+        names(folder.path()),
+        [".pool.lock", "block-0001-00000.eng", "block-1-2.eng", "notes.txt"]
+    );
     assert_eq!(BlockPool::load(&folder, &device).unwrap().tokens(), 3);
 }
 
@@ -75,4 +78,20 @@ fn missing_and_foreign_blocks_are_named() {
     assert!(refusal().contains("block 1 is another block, or of another save"));
     fs::remove_file(ours.path().join(second)).unwrap();
     assert!(refusal().contains("only 2 of its 3 blocks"));
+}
+
+#[test]
+fn threads_take_turns_at_a_folder() {
+    let (folder, pool) = (tempfile::tempdir().unwrap(), pool_of(11, &Device::flex()));
+    pool.save(&folder).unwrap();
+    std::thread::scope(|scope| {
+        for _ in 0..2 {
+            scope.spawn(|| (0..10).for_each(|_| pool.save(&folder).unwrap()));
+            scope.spawn(|| {
+                (0..20).for_each(|_| {
+                    assert_eq!(BlockPool::load(&folder, &Device::flex()).unwrap().tokens(), 11)
+                })
+            });
+        }
+    });
 }

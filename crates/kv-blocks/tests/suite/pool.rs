@@ -131,7 +131,9 @@ fn keeps_the_autodiff_device_and_drops_the_graph(device: &Device) {
     let mut pool = BlockPool::with_block_size("model", 2).unwrap();
     pool.segment(&tracked).unwrap();
     pool.extend(&plain).unwrap();
-    for kv in [pool.assemble_blocks([0]).unwrap(), pool.assemble().unwrap()] {
+    for kv in
+        [[0].as_slice(), &[4], &[4, 0]].map(|blocks| pool.assemble_blocks(blocks.to_vec()).unwrap())
+    {
         assert!(kv.keys.is_autodiff() && !kv.keys.is_tracked() && !kv.values.is_tracked());
     }
     assert_eq!(

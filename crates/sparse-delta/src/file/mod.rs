@@ -3,15 +3,18 @@
 mod mapped;
 mod rows;
 mod strings;
+mod watch;
 
 use std::fmt::Display;
-use std::fs;
+
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::sync::Arc;
 
 use hdf5::Dataset;
+use hdf5::dataset::Layout;
 
 use self::rows::FileRows;
+use self::watch::Watch;
 use crate::{Attention, Error, Table};
 
 impl Attention {
@@ -54,22 +57,17 @@ const MAX_SMALL_DATASET: usize = 1 << 28;
 
 struct File {
     path: PathBuf,
-    raw: fs::File,
     hdf5: hdf5::File,
-    opened_as: (u64, Option<SystemTime>),
+    watch: Arc<Watch>,
 }
 
 impl File {
     fn open(path: &Path) -> Result<Self, Error> {
         let fault = |reason: String| Error::File { path: path.into(), reason };
-        let raw = fs::File::open(path).map_err(|error| fault(error.to_string()))?;
-        let opened_as = stamp(&raw).map_err(|error| fault(error.to_string()))?;
-        if opened_as.0 == 0 {
-            return Err(fault("the file is empty".into()));
-        }
+        let watch = Watch::open(path).map_err(|error| fault(error.to_string()))?;
         let hdf5 = hdf5::File::open(path)
             .map_err(|error| fault(format!("cannot open it as HDF5: {error}")))?;
-        Ok(Self { path: path.into(), raw, hdf5, opened_as })
+        Ok(Self { path: path.into(), hdf5, watch })
     }
 
     fn dataset(&self, name: &str, axes: usize) -> Result<Dataset, Error> {
@@ -77,6 +75,22 @@ impl File {
             return Err(self.fault_in(name, "it is missing"));
         }
         let dataset = self.hdf5.dataset(name).map_err(|error| self.fault_in(name, error))?;
+        let creation = dataset.dcpl().map_err(|error| self.fault_in(name, error))?;
+        if dataset.filename() != self.hdf5.filename()
+            || creation.layout() == Layout::Virtual
+            || !creation.external().is_empty()
+        {
+            let reason = "its data is virtual or in another file, where a change would go unnoticed; copy it into this one";
+            return Err(self.fault_in(name, reason));
+        }
+        if let Some(filter) = dataset.filters().iter().find(|filter| !filter.decode_enabled()) {
+            return Err(self.fault_in(
+                name,
+                format!(
+                    "its filter {filter:?} is not built in; store it plain, or with gzip or lzf"
+                ),
+            ));
+        }
         let shape = dataset.shape();
         if shape.len() != axes {
             return Err(self.fault_in(
@@ -103,17 +117,14 @@ impl File {
     }
 
     fn check_unchanged(&self) -> Result<(), Error> {
-        match stamp(&self.raw) {
-            Ok(now) if now == self.opened_as => Ok(()),
-            _ => Err(Error::FileChanged { path: self.path.clone() }),
+        if self.watch.has_changed() {
+            Err(Error::FileChanged { path: self.path.clone() })
+        } else {
+            Ok(())
         }
     }
 
     fn fault_in(&self, dataset: &str, reason: impl Display) -> Error {
         Error::File { path: self.path.clone(), reason: format!("dataset `{dataset}`: {reason}") }
     }
-}
-
-fn stamp(file: &fs::File) -> std::io::Result<(u64, Option<SystemTime>)> {
-    file.metadata().map(|metadata| (metadata.len(), metadata.modified().ok()))
 }

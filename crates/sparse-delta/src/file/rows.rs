@@ -55,12 +55,8 @@ impl FileRows {
         let is_narrow =
             has_f16_values && shape.genes < if has_i16_columns { 1 << 15 } else { 1 << 16 };
 
-        let is_linked_elsewhere =
-            [&values, &columns].iter().any(|dataset| dataset.filename() != file.hdf5.filename());
-        let raw = &file.raw;
-        let mapped = if is_linked_elsewhere {
-            None
-        } else if is_narrow {
+        let raw = file.watch.file();
+        let mapped = if is_narrow {
             let columns = Mapped::new::<i16>(raw, &columns, entries)
                 .or_else(|| Mapped::new::<u16>(raw, &columns, entries));
             Mapped::new::<f16>(raw, &values, entries).zip(columns)

@@ -129,6 +129,12 @@ fn faults_in_a_file_are_named() {
     });
     expect("[3, 5, 1]", &|path| replace(path, "attn_indices", &[3, 5, 1], &[0i16; 15]));
     expect("not integers", &|path| replace(path, "attn_indices", &[3, 5, 2], &[0f32; 30]));
+    let (_elsewhere, other) = usual();
+    expect("another file", &|path| {
+        let file = hdf5::File::open_rw(path).unwrap();
+        file.unlink("attn_values").unwrap();
+        file.link_external(other.to_str().unwrap(), "attn_values", "attn_values").unwrap();
+    });
     expect("not strings", &|path| replace(path, "cell_names", &[3], &[1, 2, 3]));
     expect("mask", &|path| replace(path, "valid_gene_mask", &[2], &[1u8, 0]));
     let (_folder, path) = usual();
@@ -145,5 +151,7 @@ fn a_file_that_changes_is_refused() {
         .unwrap()
         .set_modified(SystemTime::UNIX_EPOCH)
         .unwrap();
+    assert!(Attention::open(&path).unwrap_err().to_string().contains("drop every handle"));
     assert!(matches!(look_up_small(attention), Err(Error::FileChanged { .. })));
+    assert!(look_up_small(Attention::open(&path).unwrap()).is_ok());
 }
