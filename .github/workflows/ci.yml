@@ -19,5 +19,7 @@ jobs:
           components: clippy, rustfmt
       - uses: Swatinem/rust-cache@v2
       - run: .ci/install-adapter
+      # The full-disk test mounts a small disk in a user namespace.
+      - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: cargo xtask lint
       - run: cargo xtask test

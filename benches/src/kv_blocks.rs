@@ -16,7 +16,7 @@ struct Reference {
     extend: [f64; FILLS.len()],
 }
 
-fn kv(tokens: usize) -> Kv {
+pub(crate) fn kv(tokens: usize) -> Kv {
     let side = || Tensor::ones([32, 8, tokens, 128], (&Device::flex(), DType::F16));
     Kv { keys: side(), values: side() }
 }

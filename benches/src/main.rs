@@ -1,7 +1,9 @@
 //! Times a crate beside its baselines. `cargo xtask bench` runs each suite in a process of its own.
 
 mod cache_stats;
+mod eviction;
 mod kv_blocks;
+mod kv_store;
 mod measure;
 mod setbpe;
 mod setup;
@@ -24,7 +26,9 @@ struct Arguments {
 #[derive(Clone, Copy, ValueEnum)]
 enum Suite {
     CacheStats,
+    Eviction,
     KvBlocks,
+    KvStore,
     Setbpe,
     #[cfg(feature = "hdf5")]
     SparseDelta,
@@ -35,7 +39,9 @@ fn main() -> Result<()> {
     let Arguments { suite, setup } = Arguments::parse();
     match suite {
         Suite::CacheStats => cache_stats::run(),
+        Suite::Eviction => eviction::run(&setup),
         Suite::KvBlocks => kv_blocks::run(&setup),
+        Suite::KvStore => kv_store::run(&setup),
         Suite::Setbpe => setbpe::run(&setup),
         #[cfg(feature = "hdf5")]
         Suite::SparseDelta => sparse_delta::run(&setup),

@@ -27,6 +27,13 @@ pub(crate) fn medians<const N: usize>(
     })
 }
 
+/// This process's memory, where Linux tells: `VmRSS` now, `VmHWM` at its peak.
+pub(crate) fn memory_bytes(field: &str) -> Option<f64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let kib = status.lines().find_map(|line| line.strip_prefix(field)?.strip_suffix(" kB"))?;
+    Some(kib.trim_start_matches(':').trim().parse::<f64>().ok()? * 1024.0)
+}
+
 pub(crate) fn on_threads<T: Send>(threads: usize, work: impl FnOnce() -> T + Send) -> T {
     rayon::ThreadPoolBuilder::new()
         .num_threads(threads)

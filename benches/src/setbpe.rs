@@ -1,7 +1,7 @@
 use anyhow::{Result, ensure};
 use setbpe::{Bins, Records, train};
 
-use crate::measure::{Figure, Target, median, seconds};
+use crate::measure::{Figure, Target, median, memory_bytes, seconds};
 use crate::setup::{Setup, read_npy};
 
 const ARM_BINS: [u32; 7] = [17, 17, 17, 41, 41, 41, 2];
@@ -11,14 +11,6 @@ struct Reference {
     seconds: f64,
     peak_bytes: f64,
     merges: Vec<[u32; 2]>,
-}
-
-/// The most memory that this process has had, where Linux tells.
-fn peak_bytes() -> Option<f64> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let kib =
-        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB"))?;
-    Some(kib.parse::<f64>().ok()? * 1024.0)
 }
 
 pub(crate) fn run(setup: &Setup) -> Result<()> {
@@ -55,7 +47,7 @@ pub(crate) fn run(setup: &Setup) -> Result<()> {
             reference.map(|figures| figures.seconds),
             Target::Times(40.0),
         );
-        if let (2, Some(peak)) = (arms, peak_bytes()) {
+        if let (2, Some(peak)) = (arms, memory_bytes("VmHWM")) {
             Figure::memory("peak memory, with a second copy of the input", peak).beside(
                 "reference",
                 reference.map(|figures| figures.peak_bytes),

@@ -47,6 +47,12 @@ impl Setup {
         Ok(Some(serde_json::from_str(&json)?))
     }
 
+    /// An empty folder beside the workloads, and so on a real disk.
+    pub(crate) fn scratch(&self) -> Result<tempfile::TempDir> {
+        std::fs::create_dir_all(&self.data)?;
+        Ok(tempfile::tempdir_in(&self.data)?)
+    }
+
     /// The folder of a workload, which `make` fills the first time.
     pub(crate) fn workload(
         &self,

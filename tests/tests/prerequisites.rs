@@ -16,3 +16,18 @@ fn on_wgpu_tensors_can_be_made() {
 fn from_the_hub_files_arrive() {
     assert!(Model::Hub("openai-community/gpt2".into()).file("tokenizer.json").unwrap().is_file());
 }
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn on_a_small_disk_can_be_mounted() {
+    let (folder, mut unshare) =
+        (tempfile::tempdir().unwrap(), std::process::Command::new("unshare"));
+    assert!(
+        unshare
+            .args(["-rm", "mount", "-t", "tmpfs", "none"])
+            .arg(folder.path())
+            .status()
+            .unwrap()
+            .success()
+    );
+}

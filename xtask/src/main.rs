@@ -16,7 +16,8 @@ use clap::{Parser, builder::PossibleValuesParser};
 use crate::process::{Run, target_dir};
 use crate::python::Venv;
 
-const SUITES: [&str; 5] = ["cache-stats", "kv-blocks", "setbpe", "sparse-delta", "token-count"];
+const SUITES: [&str; 7] =
+    ["cache-stats", "kv-blocks", "kv-store", "eviction", "setbpe", "sparse-delta", "token-count"];
 
 /// Builds, tests and measures Kindling. Each command installs the Python tools that it needs under
 /// `target/`.
@@ -40,9 +41,9 @@ enum Task {
         /// The folder that holds `reference/`; without it the references are not timed
         #[arg(long, value_name = "DIR")]
         shared: Option<PathBuf>,
-        /// Only these crates
+        /// Only these suites
         #[arg(value_parser = PossibleValuesParser::new(SUITES))]
-        crates: Vec<String>,
+        suites: Vec<String>,
     },
 }
 
@@ -61,7 +62,7 @@ fn run(task: Task) -> Result<()> {
         Task::Test => test::run(),
         Task::Lint => lint(),
         Task::Parity(options) => parity::run(&options),
-        Task::Bench { shared, crates } => bench(shared, &crates),
+        Task::Bench { shared, suites } => bench(shared, &suites),
     }
 }
 
@@ -75,12 +76,12 @@ fn lint() -> Result<()> {
     cargo::everything("doc")?.arg("--no-deps").env("RUSTDOCFLAGS", "-D warnings").run()
 }
 
-fn bench(shared: Option<PathBuf>, crates: &[String]) -> Result<()> {
+fn bench(shared: Option<PathBuf>, suites: &[String]) -> Result<()> {
     let (python, binary) =
         (Venv::with("references")?.path("python"), cargo::release_binary("kindling-benches")?);
     for suite in SUITES
         .into_iter()
-        .filter(|suite| crates.is_empty() || crates.iter().any(|name| name == suite))
+        .filter(|suite| suites.is_empty() || suites.iter().any(|name| name == suite))
     {
         println!("\n== {suite}");
         let mut command = Command::new(&binary);

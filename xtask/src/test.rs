@@ -14,7 +14,12 @@ struct Prerequisite {
     tests: &'static str,
 }
 
-const PREREQUISITES: [Prerequisite; 2] = [
+const PREREQUISITES: [Prerequisite; 3] = [
+    Prerequisite {
+        name: "Linux with user namespaces, to mount a small disk",
+        probe: "on_a_small_disk_can_be_mounted",
+        tests: "on_a_small_disk",
+    },
     Prerequisite {
         name: "a wgpu adapter (without a GPU: Debian's mesa-vulkan-drivers)",
         probe: "on_wgpu_tensors_can_be_made",

@@ -1,9 +1,10 @@
 //! Event counters that each thread adds to in its own cache lines.
 
 use std::fmt;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use crate::lock;
 use crate::thread_slot::{self, SLOTS};
 
 /// As many counters as fill two cache lines, which processors fetch together.
@@ -37,18 +38,14 @@ impl Counters {
     }
 
     pub(crate) fn since_reset(&self) -> Totals {
-        let at_reset = self.at_reset();
+        let at_reset = lock(&self.at_reset);
         let totals = self.totals();
         std::array::from_fn(|index| totals[index].wrapping_sub(at_reset[index]))
     }
 
     pub(crate) fn reset(&self) {
-        let mut at_reset = self.at_reset();
+        let mut at_reset = lock(&self.at_reset);
         *at_reset = self.totals();
-    }
-
-    fn at_reset(&self) -> MutexGuard<'_, Totals> {
-        self.at_reset.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn totals(&self) -> Totals {

@@ -104,7 +104,8 @@ family! {
         /// Blocks brought from disk into RAM.
         hot_cache_promotions,
     }
-    private {
+    added {
+        /// Writes that failed. Serialised only when there are any.
         saves_failed,
     }
     gauges {

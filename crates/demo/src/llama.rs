@@ -3,7 +3,7 @@ use burn::tensor::activation::silu;
 use burn::tensor::module::attention;
 use burn::tensor::ops::AttentionModuleOptions;
 use burn::tensor::{Device, Int, Tensor, TensorData};
-use kv_blocks::Kv;
+use kv_blocks::{Attention, FloatType, Geometry, Identity, Kv, Rotary};
 use safetensors::SafeTensors;
 use token_count::Model;
 
@@ -13,6 +13,7 @@ use crate::weights::Weights;
 /// A Llama decoder for one sequence, in f32, on `flex`.
 pub struct Llama {
     config: Config,
+    identity: Identity,
     embeddings: Tensor<2>,
     layers: Vec<Layer>,
     norm: Tensor<1>,
@@ -56,12 +57,31 @@ impl Llama {
         let is_tied = weights.file.tensor("lm_head.weight").is_err();
         let head =
             if is_tied { embeddings.clone().transpose() } else { weights.linear("lm_head")? };
-        Ok(Self { config, embeddings, layers, norm: weights.get("model.norm")?, head })
+        let (kv_heads, dim) = (config.num_key_value_heads, config.head_dim());
+        let identity = Identity::new(&kv_blocks::Model {
+            name: model.to_string(),
+            revision: blake3::hash(&bytes).to_string(),
+            geometry: Geometry {
+                layers: config.num_hidden_layers,
+                kv_heads,
+                key_dim: dim,
+                value_dim: dim,
+                dtype: FloatType::F32,
+            },
+            rotary: Rotary::Plain { theta: config.rope_theta },
+            attention: Attention::Full,
+        })?;
+        Ok(Self { config, identity, embeddings, layers, norm: weights.get("model.norm")?, head })
     }
 
     /// Its configuration.
     pub fn config(&self) -> &Config {
         &self.config
+    }
+
+    /// What its KV is cached under.
+    pub fn identity(&self) -> &Identity {
+        &self.identity
     }
 
     /// Runs `tokens`, which follow `past`. Returns the logits after the last, and their own KV.

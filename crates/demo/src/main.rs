@@ -39,7 +39,7 @@ fn main() -> ExitCode {
 fn run(options: Options) -> Result<()> {
     let (model, document) = (options.model.as_str(), options.document.as_deref());
     if let Some(blocks) = &options.resume {
-        return tour::language::resume(model, document, blocks);
+        return tour::language::resume(model, blocks);
     }
     tour::language::run(model, document)?;
     tour::actions::run(options.actions.as_deref())?;

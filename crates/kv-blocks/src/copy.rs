@@ -3,16 +3,11 @@
 use std::ops::Range;
 
 use burn::tensor::{Tensor, s};
-use kindling_tensor::{Buffer, Copier, HostView};
-use rayon::prelude::*;
+use kindling_tensor::HostView;
 
 use crate::kv::{Checked, TOKENS};
+use crate::planes::{self, Piece};
 use crate::{Error, Kv};
-
-/// Less than this is copied sooner than another thread wakes.
-const BYTES_PER_TASK: usize = 1 << 20;
-/// Planes that a task copies together, so that a one-token piece is read in long runs.
-const PLANES_PER_TASK: usize = 8;
 
 /// Whether reading `kv` takes no help from its device.
 pub(crate) fn is_on_host(kv: &Kv) -> bool {
@@ -60,39 +55,10 @@ pub(crate) fn join(pieces: &[&Kv]) -> Result<Kv, Error> {
     }
 }
 
-/// A plane is the `[tokens, dim]` matrix of one head in one layer.
 fn join_on_host(views: &[HostView<4>], beside: &Tensor<4>) -> Result<Tensor<4>, Error> {
     let (dtype, [layers, heads, _, dim]) = (views[0].dtype(), views[0].shape());
     let tokens = views.iter().map(|view| view.shape()[TOKENS]).sum();
-    let shape = [layers, heads, tokens, dim];
-    let mut buffer = Buffer::for_shape(&shape, dtype)?;
-
-    let token_bytes = dim * dtype.size();
-    let plane_bytes = tokens * token_bytes;
-    let planes_per_task = PLANES_PER_TASK
-        .min((layers * heads).div_ceil(rayon::current_num_threads()))
-        .max(BYTES_PER_TASK.div_ceil(plane_bytes));
-    let copier = Copier::for_output(buffer.len());
-    let fill = |(task, planes): (usize, &mut [u8])| {
-        let mut unfilled: Vec<_> = planes.chunks_exact_mut(plane_bytes).collect();
-        let mut runs = Vec::with_capacity(unfilled.len());
-        for view in views {
-            let run = view.shape()[TOKENS] * token_bytes;
-            for (plane, rest) in (task * planes_per_task..).zip(&mut unfilled) {
-                let to = rest.split_off_mut(..run).expect("a plane has room for every piece");
-                let index = [plane / heads, plane % heads];
-                match view.bytes_at(&index) {
-                    Some(from) => runs.push((from, to)),
-                    None => view.copy_to(&index, to),
-                }
-            }
-        }
-        copier.copy(runs);
-    };
-    if planes_per_task >= layers * heads {
-        fill((0, &mut buffer));
-    } else {
-        buffer.par_chunks_mut(planes_per_task * plane_bytes).enumerate().for_each(fill);
-    }
-    Ok(buffer.into_tensor(shape, dtype, &beside.device())?)
+    let pieces: Vec<_> =
+        views.iter().map(|view| Piece::of_view(view, 0..view.shape()[TOKENS])).collect();
+    planes::to_tensor([layers, heads, tokens, dim], dtype, &pieces, &beside.device())
 }

@@ -1,11 +1,12 @@
 use std::io;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use burn::tensor::DType;
 
-use crate::Geometry;
+use crate::{FailedWrite, Geometry};
 
-/// Why a call was refused. The pool is then as it was before the call.
+/// Why a call was refused. The pool, store or sequence is then as it was before the call.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the messages explain the fields")]
@@ -21,7 +22,7 @@ pub enum Error {
     TypesDisagree { keys: DType, values: DType },
     #[error("expected tensors on {expected}, but got one on {found}; move it with `to_device`")]
     WrongDevice { expected: String, found: String },
-    #[error("the pool holds {expected}, but got {found}; `clear` it or use another pool")]
+    #[error("expected the KV of {expected}, but got {found}")]
     WrongGeometry { expected: Geometry, found: Geometry },
     #[error("a block size of 0 holds nothing; use 1 or more")]
     ZeroBlockSize,
@@ -41,6 +42,30 @@ pub enum Error {
     Unsupported { path: PathBuf, reason: String },
     #[error("{} does not hold a saved pool: {reason}", path.display())]
     NotAPool { path: PathBuf, reason: String },
+    #[error("this model's prefixes cannot be cached safely: {0}")]
+    UnsupportedModel(String),
+    #[error("{0}")]
+    BadOption(&'static str),
+    #[error(
+        "media at {at:?} is empty, overlaps the one before it, or starts past the {tokens} tokens"
+    )]
+    BadMedia { at: Range<usize>, tokens: usize },
+    #[error(
+        "the context must start with the sequence's {tokens} tokens and their media; give all of it"
+    )]
+    NotAContinuation { tokens: usize },
+    #[error(
+        "expected the KV of {expected} tokens, but got {found}; if a sliding window has dropped some, \
+         give each token's KV before it does"
+    )]
+    WrongTokenCount { expected: usize, found: usize },
+    #[error("there is no layer {layer}: the model has {layers}")]
+    NoSuchLayer { layer: usize, layers: usize },
+    #[error("the cache has room for {capacity} tokens, but the sequence has {tokens}")]
+    CacheTooShort { capacity: usize, tokens: usize },
+    /// `failures` has the first 1,000.
+    #[error("{count} blocks did not reach the disk{}", failures.first().map_or_else(String::new, |first| format!(", first {}: {}", first.path.display(), first.cause)))]
+    WritesFailed { count: usize, failures: Vec<FailedWrite> },
     #[error(transparent)]
     Tensor(#[from] kindling_tensor::Error),
 }

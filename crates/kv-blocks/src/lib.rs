@@ -5,14 +5,24 @@ mod copy;
 mod durable;
 pub mod eng;
 mod error;
+mod eviction;
 mod folder;
+mod identity;
+mod key;
 mod kv;
+mod planes;
 mod pool;
+mod prompt;
+mod store;
 #[cfg(feature = "proptest")]
 pub mod strategies;
 
 pub use block::Block;
 pub use error::Error;
+pub use eviction::{Policy, Replay};
+pub use identity::{Attention, Identity, Model, Rotary};
 pub use kindling_tensor::FloatType;
 pub use kv::{Geometry, Kv};
 pub use pool::{BlockPool, DEFAULT_BLOCK_SIZE};
+pub use prompt::{Media, Prompt};
+pub use store::{FailedWrite, Sequence, Store, StoreOptions, StoreStats, maintenance};

@@ -1,7 +1,7 @@
 use burn::tensor::Device;
 use demo::Llama;
 use kindling_tests::{replay, vectors};
-use kv_blocks::BlockPool;
+use kv_blocks::{Store, StoreOptions};
 use serde_json::json;
 
 #[derive(serde::Deserialize)]
@@ -14,11 +14,20 @@ struct Input {
 fn logits_with_and_without_saved_blocks() {
     let llama = Llama::load(&vectors().join("llama").into()).unwrap();
     replay("llama", 1e-4, |Input { tokens, cached }| {
-        let (folder, mut pool) =
-            (tempfile::tempdir().unwrap(), BlockPool::with_block_size("tiny", 4).unwrap());
-        pool.segment(&llama.forward(&tokens[..cached], None).1).unwrap();
-        pool.save(&folder).unwrap();
-        let past = BlockPool::load(&folder, &Device::flex()).unwrap().assemble().unwrap();
-        json!({"prefilled": llama.forward(&tokens, None).0, "restored": llama.forward(&tokens[cached..], Some(&past)).0})
+        let folder = tempfile::tempdir().unwrap();
+        let open = || {
+            Store::with_options(StoreOptions {
+                folder: Some(folder.path().into()),
+                block_size: 2,
+                ..Default::default()
+            })
+            .unwrap()
+        };
+        let (prefilled, kv) = llama.forward(&tokens, None);
+        open().insert(llama.identity(), &tokens, &kv).unwrap();
+        let mut sequence = open().resume(llama.identity(), &tokens);
+        sequence.truncate(cached);
+        let past = sequence.kv(&Device::flex()).unwrap().unwrap();
+        json!({"prefilled": prefilled, "restored": llama.forward(&tokens[cached..], Some(&past)).0})
     });
 }

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use burn::tensor::Device;
-use cache_stats::{PrefixSnapshot, PrefixStats};
+use cache_stats::{PrefixSnapshot, SsdSnapshot};
 use demo::{Llama, most_likely};
-use kv_blocks::{BlockPool, DEFAULT_BLOCK_SIZE, Kv};
+use kv_blocks::{DEFAULT_BLOCK_SIZE, Sequence, Store};
 use token_count::{Model, TokenCounter};
 
 use super::{heading, progress, result, timed};
@@ -16,13 +16,13 @@ use super::{heading, progress, result, timed};
 pub(crate) const MODEL: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
 const NEW_TOKENS: usize = 24;
 
-/// What the second process tells the first.
+/// One prompt, served.
 #[derive(serde::Serialize, serde::Deserialize)]
-struct Resumed {
-    restoring: Duration,
+struct Served {
     first_token: Duration,
     answer: Vec<u32>,
-    stats: PrefixSnapshot,
+    prefix: PrefixSnapshot,
+    ssd: SsdSnapshot,
 }
 
 pub(crate) fn run(model_name: &str, document: Option<&Path>) -> Result<()> {
@@ -55,84 +55,102 @@ pub(crate) fn run(model_name: &str, document: Option<&Path>) -> Result<()> {
         "this model takes prompts of up to {longest} tokens; give a shorter document"
     );
 
-    progress("prefilling");
-    let ((logits, kv), prefilling) = timed(|| llama.forward(&tokens, None));
+    let question = counter.count(&prompt[prompt.rfind("\n\n").unwrap_or(0)..])?;
+    let whole_blocks = tokens.len() / DEFAULT_BLOCK_SIZE * DEFAULT_BLOCK_SIZE;
+    if (question + 1..tokens.len()).contains(&whole_blocks) {
+        // The same question, after less of the document.
+        compare(
+            &llama,
+            &counter,
+            &[&tokens[..whole_blocks - question], &tokens[tokens.len() - question..]].concat(),
+        )?;
+    }
+    let logits = compare(&llama, &counter, &tokens)?;
     if model_name == MODEL && document.is_none() {
         result("logits", format_args!("within {:.1e} of transformers'", check_logits(&logits)?));
     }
-    // The last token is left out, as running it is what gives the next one's logits.
-    let all_but_last = |side: &burn::Tensor<4>| side.clone().narrow(2, 0, tokens.len() - 1);
-    let (folder, mut pool) = (tempfile::tempdir()?, BlockPool::new(model_name));
-    pool.segment(&Kv { keys: all_but_last(&kv.keys), values: all_but_last(&kv.values) })?;
-    let (saved, saving) = timed(|| pool.save(&folder));
-    saved?;
-    result("saved", format_args!("{} blocks in {saving:.0?}", pool.blocks().len()));
-
-    progress("generating");
-    pool.segment(&kv)?;
-    let answer = generate(&llama, pool, most_likely(&logits))?;
-    drop(llama);
-
-    progress("restoring the blocks in a second process, and generating again");
-    let mut second = Command::new(std::env::current_exe()?);
-    let output = second
-        .args(std::env::args_os().skip(1))
-        .arg("--resume")
-        .arg(folder.path())
-        .stderr(Stdio::inherit())
-        .output()?;
-    ensure!(output.status.success(), "the second process failed");
-    let Resumed { restoring, first_token, answer: resumed_answer, stats } =
-        serde_json::from_slice(&output.stdout)?;
-    ensure!(
-        resumed_answer == answer,
-        "with the cache, the model said {:?}",
-        counter.decode(&resumed_answer)?
-    );
-
-    result("answer", format_args!("{:?}", counter.decode(&answer)?));
-    result("", format_args!("the same {} tokens with and without the cache", answer.len()));
-    result("first token, prefilled", format_args!("{prefilling:.2?}"));
-    let sooner = prefilling.div_duration_f64(first_token);
-    result(
-        "first token, restored",
-        format_args!("{first_token:.0?}, of which restoring {restoring:.0?}: {sooner:.0}x sooner"),
-    );
-    let PrefixSnapshot { hits, misses, tokens_saved, tokens_requested_total: asked, .. } = stats;
-    result(
-        "cache",
-        format_args!("{hits} hit, {misses} misses, {tokens_saved} of {asked} tokens not prefilled"),
-    );
     Ok(())
 }
 
-pub(crate) fn resume(model_name: &str, document: Option<&Path>, blocks: &Path) -> Result<()> {
-    let tokens = TokenCounter::shared(model_name)?.encode(&prompt(document)?)?;
-    let (llama, stats) = (Llama::load(&model_name.into())?, PrefixStats::new());
-    stats.block_size().set(DEFAULT_BLOCK_SIZE as u64);
+/// Serves a prompt from an empty store, and then from the same folder in a second process. Returns
+/// the first logits.
+fn compare(llama: &Llama, counter: &TokenCounter, tokens: &[u32]) -> Result<Vec<f32>> {
+    let ending = if tokens.len().is_multiple_of(DEFAULT_BLOCK_SIZE) {
+        "in whole blocks"
+    } else {
+        "ending in mid-block"
+    };
+    println!("\n  {} tokens, {ending}", tokens.len());
+    progress("prefilling and generating, with an empty store");
+    let folder = tempfile::tempdir()?;
+    let (cold, logits) = serve(llama, folder.path(), tokens)?;
 
+    progress("the same in a second process");
+    let mut second = Command::new(std::env::current_exe()?);
+    second.args(std::env::args_os().skip(1)).arg("--resume").arg(folder.path());
+    let mut second = second.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+    serde_json::to_writer(second.stdin.take().context("it has no input")?, tokens)?;
+    let warm: Served = serde_json::from_slice(&second.wait_with_output()?.stdout)
+        .context("the second process failed")?;
+    ensure!(
+        warm.answer == cold.answer,
+        "with the cache, the model said {:?}",
+        counter.decode(&warm.answer)?
+    );
+
+    result("answer", format_args!("{:?}", counter.decode(&cold.answer)?));
+    result("", format_args!("the same {} tokens with and without the cache", cold.answer.len()));
+    let sooner = cold.first_token.div_duration_f64(warm.first_token);
+    result(
+        "first token",
+        format_args!(
+            "{:.2?} cold, {:.0?} after the restart: {sooner:.0}x sooner",
+            cold.first_token, warm.first_token
+        ),
+    );
+    let (asked, loads, mib) =
+        (warm.prefix.tokens_requested_total, warm.ssd.loads, warm.ssd.total_size_bytes >> 20);
+    result(
+        "cache",
+        format_args!(
+            "{} of {asked} tokens found, in {loads} blocks; {mib} MiB on disk",
+            warm.prefix.tokens_saved
+        ),
+    );
+    Ok(logits)
+}
+
+/// The second process, whose prompt comes on standard input.
+pub(crate) fn resume(model_name: &str, folder: &Path) -> Result<()> {
+    let tokens: Vec<u32> = serde_json::from_reader(std::io::stdin().lock())?;
+    let (served, _) = serve(&Llama::load(&model_name.into())?, folder, &tokens)?;
+    println!("{}", serde_json::to_string(&served)?);
+    Ok(())
+}
+
+/// Continues a prompt greedily, through the store in `folder`. Also returns the first logits.
+fn serve(llama: &Llama, folder: &Path, prompt: &[u32]) -> Result<(Served, Vec<f32>)> {
+    let step = |sequence: &mut Sequence, tokens: &[u32]| {
+        let past = sequence.kv(&Device::flex())?;
+        let (logits, kv) = llama.forward(&tokens[sequence.len()..], past.as_ref());
+        sequence.extend(tokens, &kv)?;
+        anyhow::Ok(logits)
+    };
     let start = Instant::now();
-    let mut pool = BlockPool::load(blocks, &Device::flex())?;
-    let (past, restoring) = (pool.assemble()?, start.elapsed());
-    let (logits, kv) = llama.forward(&tokens[past.tokens()..], Some(&past));
+    let store = Store::open(folder)?;
+    let mut sequence = store.resume(llama.identity(), prompt);
+    let logits = step(&mut sequence, prompt)?;
     let first_token = start.elapsed();
 
-    stats.record_hit();
-    stats.tokens_requested_total().add(tokens.len() as u64);
-    stats.tokens_matched_total().add(past.tokens() as u64);
-    stats.tokens_saved().add(past.tokens() as u64);
-    pool.extend(&kv)?;
-    let answer = generate(&llama, pool, most_likely(&logits))?;
-    println!(
-        "{}",
-        serde_json::to_string(&Resumed {
-            restoring,
-            first_token,
-            answer,
-            stats: stats.snapshot()
-        })?
-    );
-    Ok(())
+    let mut tokens = [prompt, &[most_likely(&logits)]].concat();
+    while tokens.len() < prompt.len() + NEW_TOKENS
+        && tokens.last() != Some(&llama.config().eos_token_id)
+    {
+        tokens.push(most_likely(&step(&mut sequence, &tokens)?));
+    }
+    store.flush()?;
+    let (prefix, ssd) = (store.stats().prefix.snapshot(), store.stats().ssd.snapshot());
+    Ok((Served { first_token, answer: tokens.split_off(prompt.len()), prefix, ssd }, logits))
 }
 
 fn prompt(document: Option<&Path>) -> Result<String> {
@@ -141,20 +159,6 @@ fn prompt(document: Option<&Path>) -> Result<String> {
         None => include_str!("../../../../LICENSE-APACHE").replace("\r\n", "\n"),
     };
     Ok(include_str!("prompt.txt").replace("\r\n", "\n").replace("{document}", &text))
-}
-
-/// The greedy continuation from `first` on, of the tokens in `pool`.
-fn generate(llama: &Llama, mut pool: BlockPool, first: u32) -> Result<Vec<u32>> {
-    let mut answer = vec![first];
-    while let Some(&last) = answer
-        .last()
-        .filter(|&&last| last != llama.config().eos_token_id && answer.len() < NEW_TOKENS)
-    {
-        let (logits, kv) = llama.forward(&[last], Some(&pool.assemble()?));
-        pool.extend(&kv)?;
-        answer.push(most_likely(&logits));
-    }
-    Ok(answer)
 }
 
 /// The largest difference from the logits that `tests/python/demo_logits.py` recorded.

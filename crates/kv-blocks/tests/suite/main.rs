@@ -1,8 +1,11 @@
 //! kv-blocks through its public API.
 
+mod command;
 mod eng_files;
+mod eviction;
 mod folders;
 mod pool;
+mod store;
 
 use burn::tensor::{DType, Device, Tensor, TensorData};
 use kv_blocks::Kv;

@@ -1,0 +1,104 @@
+//! How processes that share a folder take turns, and learn what the others changed.
+//!
+//! The ledger file is locked around every change. It holds a count of changes and a ring of the last
+//! files changed, each noted before it is touched. A reader looks at those files itself, so a note
+//! whose writer was killed does no harm, and the ledger need never be synced.
+
+use std::fs::{DirBuilder, File};
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::Path;
+
+use super::layout::LEDGER_FILE;
+use crate::key::{Key, Link};
+
+const SLOTS: u64 = 255;
+const SLOT_BYTES: u64 = 64;
+/// The count takes the first slot.
+pub(super) const LEDGER_BYTES: u64 = (1 + SLOTS) * SLOT_BYTES;
+const NO_PARENT: [u8; 32] = [0; 32];
+
+/// Creates a store's folder, for its owner alone, unless it is there.
+pub(super) fn create_folder(folder: &Path) -> io::Result<()> {
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder)
+}
+
+/// The count of changes that are certainly finished, read without the lock.
+pub(super) fn finished_changes(folder: &Path) -> Option<u64> {
+    let count = read_at(&File::open(folder.join(LEDGER_FILE)).ok()?, 0).ok()?;
+    Some(u64::from_le_bytes(count).wrapping_sub(1))
+}
+
+/// The folder's lock, held until this is dropped.
+pub(super) struct Ledger {
+    file: File,
+    changes: u64,
+}
+
+impl Ledger {
+    /// Fails with `WouldBlock` if another has the lock, unless told to wait.
+    pub(super) fn lock(folder: &Path, wait: bool) -> io::Result<Self> {
+        create_folder(folder)?;
+        let mut options = File::options();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        let file = options.read(true).write(true).create(true).open(folder.join(LEDGER_FILE))?;
+        if wait {
+            file.lock()?
+        } else {
+            file.try_lock()?
+        }
+        if file.metadata()?.len() < LEDGER_BYTES {
+            // A new ledger counts from anywhere, so that nobody takes it for one that was deleted.
+            let mut blank = vec![0; LEDGER_BYTES as usize];
+            blank[..8].copy_from_slice(&(RandomState::new().hash_one(()) >> 1).to_le_bytes());
+            write_at(&file, 0, &blank)?;
+        }
+        Ok(Self { changes: u64::from_le_bytes(read_at(&file, 0)?), file })
+    }
+
+    pub(super) fn changes(&self) -> u64 {
+        self.changes
+    }
+
+    /// The files changed after the first `seen` changes, if the ring still has them all.
+    pub(super) fn changed_since(&self, seen: u64) -> Option<Vec<Link>> {
+        // The oldest slot may have been overwritten by a writer that was killed before it counted.
+        if !(0..SLOTS).contains(&self.changes.checked_sub(seen)?) {
+            return None;
+        }
+        let link = |change| {
+            let [key, parent] = bytemuck::cast(read_at::<64>(&self.file, slot_of(change)).ok()?);
+            Some(Link { key: Key(key), parent: (parent != NO_PARENT).then_some(Key(parent)) })
+        };
+        (seen..self.changes).map(link).collect()
+    }
+
+    /// Notes that a file is about to be written or deleted.
+    pub(super) fn announce(&mut self, link: Link) -> io::Result<()> {
+        write_at(
+            &self.file,
+            slot_of(self.changes),
+            [link.key.0, link.parent.map_or(NO_PARENT, |parent| parent.0)].as_flattened(),
+        )?;
+        write_at(&self.file, 0, &self.changes.wrapping_add(1).to_le_bytes())?;
+        self.changes = self.changes.wrapping_add(1);
+        Ok(())
+    }
+}
+
+fn slot_of(change: u64) -> u64 {
+    (1 + change % SLOTS) * SLOT_BYTES
+}
+
+fn read_at<const N: usize>(mut file: &File, offset: u64) -> io::Result<[u8; N]> {
+    let mut bytes = [0; N];
+    file.seek(SeekFrom::Start(offset)).and_then(|_| file.read_exact(&mut bytes)).map(|()| bytes)
+}
+
+fn write_at(mut file: &File, offset: u64, bytes: &[u8]) -> io::Result<()> {
+    file.seek(SeekFrom::Start(offset)).and_then(|_| file.write_all(bytes))
+}

@@ -1,0 +1,228 @@
+//! The prefix cache.
+
+mod disk;
+#[cfg(test)]
+mod fault_tests;
+mod layout;
+mod ledger;
+pub mod maintenance;
+mod options;
+mod payload;
+mod queue;
+mod sequence;
+mod state;
+mod stats;
+mod writer;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::thread::JoinHandle;
+
+use rayon::prelude::*;
+
+use self::disk::Disk;
+pub use self::options::StoreOptions;
+use self::payload::Payload;
+pub use self::queue::FailedWrite;
+pub use self::sequence::Sequence;
+use self::state::Shared;
+pub use self::stats::StoreStats;
+use crate::durable::Files;
+use crate::key::{self, Link};
+use crate::{Error, Identity, Kv, Prompt};
+
+/// A cache of the KV of prompts' prefixes, in RAM and on disk.
+///
+/// Clones are handles to one store, for any thread. When the last handle and [`Sequence`] are
+/// dropped, queued writes are finished first.
+#[derive(Clone)]
+pub struct Store(Arc<Open>);
+
+struct Open {
+    shared: Arc<Shared>,
+    writer: Option<JoinHandle<()>>,
+}
+
+impl Drop for Open {
+    fn drop(&mut self) {
+        self.shared.lock().queue.is_closing = true;
+        self.shared.has_work.notify_one();
+        let _ = self.writer.take().map(JoinHandle::join);
+    }
+}
+
+impl Store {
+    /// A store with the default budgets, warm with whatever `folder` holds. It is created if need be.
+    pub fn open(folder: impl Into<PathBuf>) -> Result<Self, Error> {
+        Self::with_options(StoreOptions { folder: Some(folder.into()), ..StoreOptions::default() })
+    }
+
+    /// A store with other settings. A folder that is over the budget is evicted down to it.
+    pub fn with_options(options: StoreOptions) -> Result<Self, Error> {
+        Self::with_files(options, Files::default())
+    }
+
+    fn with_files(options: StoreOptions, files: Files) -> Result<Self, Error> {
+        options.check()?;
+        let Some(folder) = options.folder.clone() else {
+            return Ok(Self(Arc::new(Open {
+                shared: Arc::new(Shared::new(options, None)),
+                writer: None,
+            })));
+        };
+        let shared = Arc::new(Shared::new(
+            options,
+            Some(Disk::new(&folder, files).map_err(Error::io(&folder))?),
+        ));
+        shared
+            .disk
+            .iter()
+            .try_for_each(|disk| disk.warm_up(&shared))
+            .map_err(Error::io(&folder))?;
+        let for_writer = Arc::clone(&shared);
+        let write =
+            move || for_writer.disk.iter().for_each(|disk| disk.write_until_closed(&for_writer));
+        let writer = std::thread::Builder::new()
+            .name("kv-blocks writer".into())
+            .spawn(write)
+            .map_err(Error::io(&folder))?;
+        Ok(Self(Arc::new(Open { shared, writer: Some(writer) })))
+    }
+
+    /// The longest cached prefix of `prompt` that leaves its last token out, as running that is what
+    /// gives the next token's logits. It may be empty.
+    pub fn resume<'a>(&self, identity: &Identity, prompt: impl Into<Prompt<'a>>) -> Sequence {
+        let prompt = prompt.into();
+        self.find(identity, prompt, prompt.tokens.len().saturating_sub(1))
+    }
+
+    /// The longest cached prefix of `prompt`, which may be empty, or all of it.
+    ///
+    /// Blocks are read and verified now. One that is damaged or cannot be read ends the prefix.
+    pub fn lookup<'a>(&self, identity: &Identity, prompt: impl Into<Prompt<'a>>) -> Sequence {
+        let prompt = prompt.into();
+        self.find(identity, prompt, prompt.tokens.len())
+    }
+
+    /// How many tokens [`Self::lookup`] would find if no file were damaged. It reads no block, and
+    /// does not count as a use.
+    pub fn cached_tokens<'a>(&self, identity: &Identity, prompt: impl Into<Prompt<'a>>) -> usize {
+        let (prompt, shared) = (prompt.into(), self.shared());
+        let links = key::links(identity, shared.options.block_size, prompt, &[]);
+        let state = shared.lock();
+        let at_hand: Vec<_> = links.iter().map(|link| state.at_hand(&link.key).is_some()).collect();
+        drop(state);
+        let is_cached =
+            |&(&link, at_hand): &(&Link, bool)| at_hand || self.file_size(link).is_some();
+        prompt.whole_media_within(
+            links.iter().zip(at_hand).take_while(is_cached).count() * shared.options.block_size,
+        )
+    }
+
+    /// Caches the full blocks of `prompt`, given the KV of all its tokens.
+    ///
+    /// To give only the KV that follows a cached prefix, use [`Sequence::extend`].
+    pub fn insert<'a>(
+        &self,
+        identity: &Identity,
+        prompt: impl Into<Prompt<'a>>,
+        kv: &Kv,
+    ) -> Result<(), Error> {
+        Sequence::insert(self, identity, prompt.into(), kv)
+    }
+
+    /// Returns once every block given so far is durable, or says which are not.
+    ///
+    /// Each failure is reported once, to the first flush that ends after it. To try a block again,
+    /// insert it again.
+    pub fn flush(&self) -> Result<(), Error> {
+        self.shared().disk.as_ref().map_or(Ok(()), |disk| disk.flush(self.shared()))
+    }
+
+    /// The live statistics.
+    pub fn stats(&self) -> &Arc<StoreStats> {
+        &self.shared().stats
+    }
+
+    fn shared(&self) -> &Shared {
+        &self.0.shared
+    }
+
+    fn file_size(&self, link: Link) -> Option<u64> {
+        layout::size_of(&self.shared().disk.as_ref()?.folder, link)
+    }
+
+    fn find(&self, identity: &Identity, prompt: Prompt<'_>, most_tokens: usize) -> Sequence {
+        let (stats, block_size) = (self.stats(), self.shared().options.block_size);
+        stats.time_to_lookup.time(|| {
+            let links = key::links(identity, block_size, prompt, &[]);
+            let payloads = self.fetch(identity, &links);
+            let (blocks, tokens) = (
+                payloads.len(),
+                prompt.whole_media_within(most_tokens.min(payloads.len() * block_size)),
+            );
+            stats.record_lookup(prompt, &links, blocks, tokens);
+            let mut sequence = Sequence::of_held_blocks(self, identity, prompt, links, payloads);
+            sequence.truncate(tokens);
+            sequence
+        })
+    }
+
+    /// The leading blocks of `links` that either tier has, each held for the caller.
+    fn fetch(&self, identity: &Identity, links: &[Link]) -> Vec<Arc<Payload>> {
+        let (shared, ssd) = (self.shared(), &self.stats().ssd);
+        if links.is_empty() {
+            return Vec::new();
+        }
+        let mut state = shared.lock();
+        let stamps = state.catalog.request(links);
+        let at_hand: Vec<_> = links.iter().map(|link| state.at_hand(&link.key).cloned()).collect();
+        links.iter().for_each(|link| state.catalog.hold(link.key));
+        drop(state);
+
+        // Each block is at hand, or has a file of some size.
+        let source = |(&link, at_hand): (&Link, Option<_>)| {
+            at_hand.map(Ok).or_else(|| self.file_size(link).map(Err))
+        };
+        let sources: Vec<Result<Arc<Payload>, u64>> =
+            links.iter().zip(at_hand).map_while(source).collect();
+        let unread: Vec<_> =
+            links.iter().zip(&sources).filter(|(_, source)| source.is_err()).collect();
+        let read = |(link, _): &(&Link, _)| {
+            shared.disk.as_ref()?.read(shared, **link, identity.geometry).map(Arc::new)
+        };
+        let mut read =
+            if unread.is_empty() { Vec::new() } else { unread.par_iter().map(read).collect() }
+                .into_iter();
+
+        let (mut state, mut payloads) = (shared.lock(), Vec::with_capacity(sources.len()));
+        for ((&link, stamp), source) in links.iter().zip(stamps).zip(sources) {
+            payloads.push(match source {
+                Ok(payload) => {
+                    ssd.hot_cache_hits().add(1);
+                    payload
+                }
+                Err(file_size) => {
+                    let Some(payload) = read.next().flatten() else { break };
+                    ssd.record_load();
+                    state.catalog.found_on_disk(link, file_size);
+                    ssd.hot_cache_promotions().add(state.admit(link, stamp, &payload).into());
+                    payload
+                }
+            });
+        }
+        let (found, missed) = links.split_at(payloads.len());
+        missed.iter().for_each(|link| state.catalog.release(link.key));
+        if shared.disk.is_some() {
+            ssd.misses().add(u64::from(!missed.is_empty()));
+            state.queue.used.extend(found.last());
+        }
+        payloads
+    }
+}
+
+impl std::fmt::Debug for Store {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Store").field(&self.shared().options).finish()
+    }
+}

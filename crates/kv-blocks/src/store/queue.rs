@@ -1,0 +1,97 @@
+//! Blocks that wait to be written, and what became of them.
+
+use std::collections::VecDeque;
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+
+use super::payload::Payload;
+use crate::Error;
+use crate::key::{Key, Link};
+
+/// Failures that are kept in full until the next flush; further ones are counted.
+const MAX_LISTED_FAILURES: usize = 1000;
+
+/// A block that did not reach the disk.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct FailedWrite {
+    /// The file that it would have been.
+    pub path: PathBuf,
+    /// Its place in its prompt, in blocks from 0.
+    pub block: usize,
+    /// Why.
+    pub cause: io::Error,
+}
+
+#[derive(Clone)]
+pub(super) struct Job {
+    pub(super) link: Link,
+    pub(super) depth: usize,
+    pub(super) model_name: Arc<str>,
+    pub(super) payload: Arc<Payload>,
+}
+
+#[derive(Default)]
+pub(super) struct Queue {
+    /// Heads first. A job stays until it is finished, so that its block stays readable.
+    jobs: VecDeque<Job>,
+    payloads: HashMap<Key, Arc<Payload>>,
+    bytes: u64,
+    finished: u64,
+    failures: Vec<FailedWrite>,
+    failure_count: usize,
+    /// The last blocks of prefixes that were used, whose files' times should say so.
+    pub(super) used: HashSet<Link>,
+    pub(super) is_closing: bool,
+}
+
+impl Queue {
+    pub(super) fn payload(&self, key: &Key) -> Option<&Arc<Payload>> {
+        self.payloads.get(key)
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.jobs.is_empty()
+    }
+
+    /// An empty queue has room for anything, or a block larger than the budget would never fit.
+    pub(super) fn has_room(&self, bytes: u64, budget: u64) -> bool {
+        self.is_empty() || self.bytes + bytes <= budget
+    }
+
+    /// Jobs finished so far, and accepted so far.
+    pub(super) fn progress(&self) -> (u64, u64) {
+        (self.finished, self.finished + self.jobs.len() as u64)
+    }
+
+    pub(super) fn push(&mut self, job: Job) {
+        self.bytes += job.payload.bytes();
+        self.payloads.insert(job.link.key, Arc::clone(&job.payload));
+        self.jobs.push_back(job);
+    }
+
+    pub(super) fn oldest(&self) -> impl Iterator<Item = &Job> {
+        self.jobs.iter()
+    }
+
+    /// Ends the oldest job.
+    pub(super) fn finish(&mut self, failure: Option<FailedWrite>) {
+        let Some(job) = self.jobs.pop_front() else { return };
+        self.payloads.remove(&job.link.key);
+        self.bytes -= job.payload.bytes();
+        self.finished += 1;
+        self.failure_count += usize::from(failure.is_some());
+        self.failures.extend(failure.filter(|_| self.failures.len() < MAX_LISTED_FAILURES));
+    }
+
+    /// The failures since this was last asked.
+    pub(super) fn take_failures(&mut self) -> Result<(), Error> {
+        match (std::mem::take(&mut self.failure_count), std::mem::take(&mut self.failures)) {
+            (0, _) => Ok(()),
+            (count, failures) => Err(Error::WritesFailed { count, failures }),
+        }
+    }
+}
