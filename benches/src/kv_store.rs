@@ -1,6 +1,7 @@
 use std::fs::File;
 use std::io::Write;
 use std::path::Path;
+use std::process::Command;
 
 use anyhow::{Result, ensure};
 use burn::tensor::{DType, Device, Tensor};
@@ -35,11 +36,16 @@ fn prompt(id: usize, tokens: usize) -> Vec<u32> {
 }
 
 pub(crate) fn run(setup: &Setup) -> Result<()> {
-    // First, while the allocator has no freed memory to hide the index's in.
     for blocks in [10_000, 100_000] {
         many_blocks(setup, blocks)?;
     }
     saving_and_restoring(setup)
+}
+
+pub(crate) fn print_memory_of_opening(folder: &Path) -> Result<()> {
+    let (before, _store) = (memory_bytes("VmRSS"), Store::open(folder)?);
+    memory_bytes("VmHWM").zip(before).inspect(|(peak, before)| print!("{}", peak - before));
+    Ok(())
 }
 
 fn many_blocks(setup: &Setup, blocks: usize) -> Result<()> {
@@ -52,10 +58,12 @@ fn many_blocks(setup: &Setup, blocks: usize) -> Result<()> {
         Ok(String::new())
     })?;
 
-    let (before, store) = (memory_bytes("VmRSS"), Store::open(&folder)?);
-    let grown = memory_bytes("VmRSS").zip(before).map(|(after, before)| after - before);
+    let store = Store::open(&folder)?;
     Figure::time(&format!("open {blocks} blocks"), median(3, || seconds(|| Store::open(&folder))));
-    grown.map(|bytes| Figure::memory("its memory", bytes));
+    let mut child = Command::new(std::env::current_exe()?);
+    let printed =
+        child.args(["open-store", "--python", "none", "--data"]).arg(&folder).output()?.stdout;
+    String::from_utf8(printed)?.parse().ok().map(|bytes| Figure::memory("its peak memory", bytes));
 
     let mut id = 0;
     let mut next_prompt = || {

@@ -29,6 +29,9 @@ enum Suite {
     Eviction,
     KvBlocks,
     KvStore,
+    /// Prints the memory that opening the store in `--data` takes, in a heap that has none to spare.
+    #[value(hide = true)]
+    OpenStore,
     Setbpe,
     #[cfg(feature = "hdf5")]
     SparseDelta,
@@ -42,6 +45,7 @@ fn main() -> Result<()> {
         Suite::Eviction => eviction::run(&setup),
         Suite::KvBlocks => kv_blocks::run(&setup),
         Suite::KvStore => kv_store::run(&setup),
+        Suite::OpenStore => kv_store::print_memory_of_opening(&setup.data),
         Suite::Setbpe => setbpe::run(&setup),
         #[cfg(feature = "hdf5")]
         Suite::SparseDelta => sparse_delta::run(&setup),

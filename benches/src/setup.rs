@@ -16,7 +16,7 @@ pub(crate) struct Setup {
     python: PathBuf,
     /// Where generated workloads are kept.
     #[arg(long)]
-    data: PathBuf,
+    pub(crate) data: PathBuf,
     /// The folder that holds `reference/`. Without it, the references are not timed.
     #[arg(long)]
     pub(crate) shared: Option<PathBuf>,

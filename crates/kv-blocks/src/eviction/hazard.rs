@@ -61,9 +61,11 @@ impl Hazards {
     pub(super) fn add_wait(&mut self, stamp: Stamp, since: u64, now: u64, blocks: usize) {
         let (from, to, evidence) =
             (since.saturating_sub(stamp.time), now - stamp.time, self.evidence(stamp.class));
-        for bucket in age::bucket(from)..=age::bucket(to) {
+        for (bucket, evidence) in
+            evidence[..=age::bucket(to)].iter_mut().enumerate().skip(age::bucket(from))
+        {
             let ages = age::ages(bucket);
-            evidence[bucket].waited +=
+            evidence.waited +=
                 to.min(ages.end).saturating_sub(from.max(ages.start)) as f32 * blocks as f32;
         }
     }

@@ -8,7 +8,7 @@ use super::class::Class;
 use super::hazard::Hazards;
 use super::referee::{Cohort, Referee};
 use super::{Policy, Stamp, TIERS};
-use crate::key::Link;
+use crate::key::{Key, Link};
 
 /// Blocks remembered: this many, or so many times those cached if that is more.
 const REMEMBERED: usize = 1 << 16;
@@ -67,8 +67,8 @@ impl History {
         Stamp { time: self.now, class: Class::default() }
     }
 
-    pub(super) fn latest_stamp(&self, link: Link) -> Stamp {
-        self.entries.get(&link.key.short()).map_or(self.fresh_stamp(), |entry| entry.stamp)
+    pub(super) fn stamp_of(&self, key: &Key) -> Option<Stamp> {
+        self.entries.get(&key.short()).map(|entry| entry.stamp)
     }
 
     /// Notes a request for a prompt's blocks, and returns their new stamps.

@@ -6,6 +6,7 @@ use foldhash::HashMap;
 
 use super::Stamp;
 use super::class::Class;
+use super::history::History;
 use crate::key::{Key, Link};
 
 /// A block's last use. `tick` orders the uses within a tier, and is the same for no two blocks.
@@ -73,9 +74,10 @@ impl<T> Index<T> {
         self.nodes.get(key).map(|node| &node.value)
     }
 
-    /// Notes a use of those blocks that are here.
+    /// Notes a use of a prompt's blocks. Only the last that is here is marked: the others cannot be
+    /// evicted before it, and catch up when it goes.
     pub(super) fn touch(&mut self, links: &[Link], stamps: &[Stamp]) {
-        for (link, &stamp) in links.iter().zip(stamps) {
+        for (link, &stamp) in links.iter().zip(stamps).rev() {
             let Some(node) = self.nodes.get_mut(&link.key) else { continue };
             self.ticks += 1;
             let earlier = std::mem::replace(&mut node.last_use, Use { stamp, tick: self.ticks });
@@ -83,11 +85,12 @@ impl<T> Index<T> {
                 self.leaves.remove(earlier);
                 self.leaves.insert(node.last_use, link.key);
             }
+            return;
         }
     }
 
     /// Adds a block as just used. One that is here already only has its size corrected.
-    pub(crate) fn insert(
+    pub(super) fn insert(
         &mut self,
         Link { key, parent }: Link,
         bytes: u64,
@@ -115,7 +118,8 @@ impl<T> Index<T> {
         self.nodes.insert(key, Node { parent, children, bytes, last_use, value });
     }
 
-    pub(crate) fn remove(&mut self, key: &Key) -> Option<T> {
+    /// `history` brings the parent's stamp up to date.
+    pub(super) fn remove(&mut self, key: &Key, history: &History) -> Option<T> {
         let node = self.nodes.remove(key)?;
         self.bytes -= node.bytes;
         if node.children == 0 {
@@ -126,11 +130,12 @@ impl<T> Index<T> {
         let Some(parent) = node.parent else { return Some(node.value) };
         if let Some(heir) = self.nodes.get_mut(&parent) {
             heir.children -= 1;
-            // A block was in use whenever its child was, though a file's time does not say so.
+            // A block was in use whenever its child was.
             if node.children == 0 {
                 heir.last_use.tick = heir.last_use.tick.max(node.last_use.tick);
             }
             if heir.children == 0 {
+                heir.last_use.stamp = history.stamp_of(&parent).unwrap_or(heir.last_use.stamp);
                 self.leaves.insert(heir.last_use, parent);
             }
         } else if let Some(siblings) = self.orphans.remove(&parent).filter(|&children| children > 1)

@@ -8,6 +8,8 @@ mod index;
 mod referee;
 mod replay;
 
+use std::collections::hash_map::Entry;
+
 use foldhash::HashMap;
 
 use self::class::Class;
@@ -44,8 +46,8 @@ pub(crate) struct Catalog<T> {
     history: History,
     pub(crate) memory: Index<T>,
     pub(crate) disk: Index<()>,
-    /// How many sequences use each block.
-    holders: HashMap<Key, u32>,
+    /// How many sequences use each block, by short key: a collision only spares a block.
+    holders: HashMap<u64, u32>,
     shared: usize,
 }
 
@@ -81,13 +83,13 @@ impl<T> Catalog<T> {
 
     /// Keeps a block from eviction until it is released as often.
     pub(crate) fn hold(&mut self, key: Key) {
-        let holders = self.holders.entry(key).or_default();
+        let holders = self.holders.entry(key.short()).or_default();
         *holders += 1;
         self.shared += usize::from(*holders == 2);
     }
 
     pub(crate) fn release(&mut self, key: Key) {
-        if let std::collections::hash_map::Entry::Occupied(mut holders) = self.holders.entry(key) {
+        if let Entry::Occupied(mut holders) = self.holders.entry(key.short()) {
             *holders.get_mut() -= 1;
             match holders.get() {
                 0 => drop(holders.remove()),
@@ -118,7 +120,7 @@ impl<T> Catalog<T> {
         }
         while self.memory.bytes() > budget - bytes {
             let Some(victim) = self.victim(&self.memory, MEMORY, link.parent) else { return false };
-            evicted.extend(self.memory.remove(&victim.key));
+            evicted.extend(self.memory.remove(&victim.key, &self.history));
         }
         self.memory.insert(link, bytes, stamp, value);
         true
@@ -131,7 +133,12 @@ impl<T> Catalog<T> {
 
     /// Notes a block's file, as just used unless it is known already.
     pub(crate) fn found_on_disk(&mut self, link: Link, bytes: u64) {
-        self.disk.insert(link, bytes, self.history.latest_stamp(link), ());
+        let stamp = self.history.stamp_of(&link.key).unwrap_or(self.history.fresh_stamp());
+        self.disk.insert(link, bytes, stamp, ());
+    }
+
+    pub(crate) fn gone_from_disk(&mut self, key: &Key) {
+        self.disk.remove(key, &self.history);
     }
 
     /// Moves a file to the back of the line for eviction.
@@ -140,7 +147,7 @@ impl<T> Catalog<T> {
     }
 
     fn victim<V>(&self, index: &Index<V>, tier: usize, parent: Option<Key>) -> Option<Link> {
-        let is_in_use = |key: &Key| Some(*key) == parent || self.holders.contains_key(key);
+        let is_in_use = |key: &Key| Some(*key) == parent || self.holders.contains_key(&key.short());
         index.victim(|stamp| self.history.worth(tier, stamp), is_in_use)
     }
 }

@@ -11,7 +11,6 @@ use super::ledger::{self, LEDGER_BYTES, Ledger};
 use super::payload::Payload;
 use super::state::Shared;
 use crate::durable::{Files, remove_if_present};
-use crate::eviction::Stamp;
 use crate::key::{Key, Link};
 use crate::{Error, Geometry};
 
@@ -67,15 +66,13 @@ impl Disk {
     fn scan(&self, shared: &Shared) -> io::Result<()> {
         let listed = layout::list(&self.folder)?;
         let mut state = shared.lock();
-        let index = &mut state.catalog.disk;
-        if index.len() > 0 {
+        let catalog = &mut state.catalog;
+        if catalog.disk.len() > 0 {
             let present: HashSet<Key> = listed.iter().map(|file| file.link.key).collect();
-            let gone: Vec<_> = index.keys().filter(|key| !present.contains(key)).collect();
-            gone.iter().for_each(|key| _ = index.remove(key));
+            let gone: Vec<_> = catalog.disk.keys().filter(|key| !present.contains(key)).collect();
+            gone.iter().for_each(|key| catalog.gone_from_disk(key));
         }
-        listed
-            .into_iter()
-            .for_each(|file| index.insert(file.link, file.bytes, Stamp::default(), ()));
+        listed.into_iter().for_each(|file| catalog.found_on_disk(file.link, file.bytes));
         Ok(())
     }
 
@@ -100,7 +97,7 @@ impl Disk {
         // a while, which errs on the safe side.
         if is_damaged {
             match self.files.remove(&layout::path_of(&self.folder, link)) {
-                Ok(()) => _ = shared.lock().catalog.disk.remove(&link.key),
+                Ok(()) => shared.lock().catalog.gone_from_disk(&link.key),
                 Err(_) => ssd.evict_unlink_failures().add(1),
             }
         }
@@ -138,7 +135,7 @@ impl Turn<'_> {
             (self.disk, parts.iter().map(|part| part.len() as u64).sum());
         self.lock_folder(true)?;
         if layout::size_of(folder, link).is_none() {
-            self.shared.lock().catalog.disk.remove(&link.key);
+            self.shared.lock().catalog.gone_from_disk(&link.key);
             self.evict_down_to(self.shared.options.disk_budget.saturating_sub(bytes), link.parent)?;
             self.lock_folder(true)?.announce(link)?;
             files.put(&layout::path_of(folder, link), Some(TEMPORARY_FILE), parts)?;
@@ -169,7 +166,7 @@ impl Turn<'_> {
         let removed = self.disk.files.remove(&layout::path_of(&self.disk.folder, link));
         let catalog = &mut self.shared.lock().catalog;
         match removed {
-            Ok(()) => _ = catalog.disk.remove(&link.key),
+            Ok(()) => catalog.gone_from_disk(&link.key),
             Err(_) => {
                 self.shared.stats.ssd.evict_unlink_failures().add(1);
                 // So that the next write tries another.
@@ -185,7 +182,7 @@ impl Turn<'_> {
         let catalog = &mut self.shared.lock().catalog;
         match size {
             Some(bytes) => catalog.found_on_disk(link, bytes),
-            None => _ = catalog.disk.remove(&link.key),
+            None => catalog.gone_from_disk(&link.key),
         }
     }
 }
