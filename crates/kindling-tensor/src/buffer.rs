@@ -42,7 +42,7 @@ impl Buffer {
             Memory::Heap(vec![CacheLine([0; 64]); len.div_ceil(64)])
         } else {
             let map = spares::take(len);
-            Memory::Mapped(map.map_err(|source| Error::OutOfMemory { bytes: len, source })?)
+            Memory::Mapped(map.map_err(|cause| Error::OutOfMemory { bytes: len, cause })?)
         };
         Ok(Self { memory, len })
     }

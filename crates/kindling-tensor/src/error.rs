@@ -18,12 +18,12 @@ pub enum Error {
         dtype: crate::FloatType,
     },
     /// The system refused the memory.
-    #[error("cannot allocate {bytes} bytes: {source}")]
+    #[error("cannot allocate {bytes} bytes: {cause}")]
     OutOfMemory {
         /// The length asked for.
         bytes: usize,
         /// The system's answer.
-        source: std::io::Error,
+        cause: std::io::Error,
     },
     /// The device failed while its data was copied to the host.
     #[error("cannot read the tensor from its device: {0}")]

@@ -34,8 +34,8 @@ pub enum Error {
     Empty,
     #[error("cannot write this metadata: {0}")]
     BadMetadata(String),
-    #[error("{}: {source}", path.display())]
-    Io { path: PathBuf, source: io::Error },
+    #[error("{}: {cause}", path.display())]
+    Io { path: PathBuf, cause: io::Error },
     #[error("{} is not a sound .eng file: {reason}", path.display())]
     Damaged { path: PathBuf, reason: String },
     #[error("{} cannot be read as KV data: {reason}", path.display())]
@@ -55,6 +55,12 @@ pub enum Error {
     )]
     NotAContinuation { tokens: usize },
     #[error(
+        "the prompt that was looked up has media at token {at}; give `Prompt::with_media` here too"
+    )]
+    MissingMedia { at: usize },
+    #[error("{} is not a store: it has neither a ledger nor blocks", .0.display())]
+    NotAStore(PathBuf),
+    #[error(
         "expected the KV of {expected} tokens, but got {found}; if a sliding window has dropped some, \
          give each token's KV before it does"
     )]
@@ -63,8 +69,8 @@ pub enum Error {
     NoSuchLayer { layer: usize, layers: usize },
     #[error("the cache has room for {capacity} tokens, but the sequence has {tokens}")]
     CacheTooShort { capacity: usize, tokens: usize },
-    /// `failures` has the first 1,000.
-    #[error("{count} blocks did not reach the disk{}", failures.first().map_or_else(String::new, |first| format!(", first {}: {}", first.path.display(), first.cause)))]
+    /// `failures` has the last 1,000.
+    #[error("{count} blocks did not reach the disk{}", failures.first().map_or_else(String::new, |first| format!(", such as {}: {}", first.path.display(), first.cause)))]
     WritesFailed { count: usize, failures: Vec<FailedWrite> },
     #[error(transparent)]
     Tensor(#[from] kindling_tensor::Error),
@@ -73,6 +79,6 @@ pub enum Error {
 impl Error {
     /// For `map_err`.
     pub(crate) fn io(path: &Path) -> impl Fn(io::Error) -> Self {
-        move |source| Self::Io { path: path.into(), source }
+        move |cause| Self::Io { path: path.into(), cause }
     }
 }

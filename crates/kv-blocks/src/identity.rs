@@ -3,6 +3,9 @@
 use crate::key::Digest;
 use crate::{Error, Geometry};
 
+/// Rotary scalings whose frequencies are the same at every length.
+const FIXED_SCALINGS: [&str; 6] = ["default", "linear", "yarn", "deepseek_yarn", "llama3", "mrope"];
+
 /// A model, as far as its KV depends on it. No field has a default, as a wrong one would let two
 /// models share blocks.
 #[derive(Clone, Debug, PartialEq)]
@@ -37,7 +40,7 @@ pub enum Rotary {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Attention {
-    /// Keys and values for every token.
+    /// Keys and values for every token, each from the tokens before it alone.
     Full,
     /// MLA. Give the latent as keys and the rotary part as values, each as one head.
     Latent,
@@ -46,6 +49,8 @@ pub enum Attention {
     SlidingWindow(usize),
     /// Some layers, such as Mamba's, have a running state. Such a model is refused.
     Recurrent,
+    /// Text sees later text, as in an encoder or a prefix-LM such as PaliGemma. Such a model is refused.
+    Bidirectional,
 }
 
 /// Whose KV a block is: a model, with any adapters and tenant. Different identities share nothing.
@@ -64,6 +69,7 @@ impl Identity {
         if ["", "main", "master", "head", "latest"]
             .contains(&revision.trim().to_lowercase().as_str())
             || revision == name
+            || revision.starts_with("refs/")
         {
             return refuse(format!(
                 "revision {revision:?} does not pin the weights; give a commit hash or a digest"
@@ -87,6 +93,9 @@ impl Identity {
             Attention::SlidingWindow(window) => {
                 digest.field("window", (*window as u64).to_le_bytes())
             }
+            Attention::Bidirectional => {
+                return refuse("a prefix's KV depends on the tokens after it".into());
+            }
             Attention::Recurrent => {
                 return refuse("a recurrent state cannot be rebuilt from keys and values, or cut back to a prefix".into());
             }
@@ -94,11 +103,9 @@ impl Identity {
         digest = match rotary {
             Rotary::None => digest,
             Rotary::Plain { theta } => digest.field("theta", theta.to_le_bytes()),
-            Rotary::Scaled { kind, .. }
-                if ["dynamic", "longrope", "su"].contains(&kind.to_lowercase().as_str()) =>
-            {
+            Rotary::Scaled { kind, .. } if !FIXED_SCALINGS.contains(&kind.as_str()) => {
                 return refuse(format!(
-                    "with {kind:?} rotary scaling, a prefix's keys depend on the whole prompt's length"
+                    "with {kind:?} rotary scaling, a prefix's keys may depend on the whole prompt's length; {FIXED_SCALINGS:?} are safe"
                 ));
             }
             Rotary::Scaled { theta, kind, parameters } => digest

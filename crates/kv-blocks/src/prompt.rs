@@ -45,6 +45,10 @@ impl<'a> Prompt<'a> {
         &self.media[first..end]
     }
 
+    pub(crate) fn has_media_at(self, token: usize) -> bool {
+        self.media_in(0..token + 1).last().is_some_and(|media| media.tokens.contains(&token))
+    }
+
     /// `len`, or less so as not to end inside a medium, whose tokens may all attend to each other.
     pub(crate) fn whole_media_within(self, len: usize) -> usize {
         self.media_in(0..len)

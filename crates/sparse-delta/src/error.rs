@@ -36,7 +36,7 @@ pub enum Error {
     FileChanged { path: PathBuf },
     /// For your own [`RowSource`](crate::RowSource) to return.
     #[error("the row source failed: {0}")]
-    Source(#[source] Box<dyn std::error::Error + Send + Sync>),
+    Source(Box<dyn std::error::Error + Send + Sync>),
     #[error(transparent)]
     Tensor(#[from] kindling_tensor::Error),
 }

@@ -17,6 +17,7 @@ pub use attention::{Attention, Cell};
 pub use error::Error;
 pub use features::{DEFAULT_TOP_K, Features, Genes, RawFeatures};
 pub use half::f16;
+pub use kindling_tensor::set_spare_limit;
 pub use source::{Entries, RowSource, Rows, Shape};
 pub use statistics::{Normalization, Statistics};
 pub use table::Table;

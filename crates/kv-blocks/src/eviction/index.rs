@@ -74,6 +74,12 @@ impl<T> Index<T> {
         self.nodes.get(key).map(|node| &node.value)
     }
 
+    pub(super) fn set(&mut self, key: &Key, value: T) {
+        if let Some(node) = self.nodes.get_mut(key) {
+            node.value = value;
+        }
+    }
+
     /// Notes a use of a prompt's blocks. Only the last that is here is marked: the others cannot be
     /// evicted before it, and catch up when it goes.
     pub(super) fn touch(&mut self, links: &[Link], stamps: &[Stamp]) {

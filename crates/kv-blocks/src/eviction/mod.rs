@@ -45,7 +45,8 @@ const DISK: usize = 1;
 pub(crate) struct Catalog<T> {
     history: History,
     pub(crate) memory: Index<T>,
-    pub(crate) disk: Index<()>,
+    /// With the size that each file had when this store last wrote it or read it whole.
+    pub(crate) disk: Index<Option<u64>>,
     /// How many sequences use each block, by short key: a collision only spares a block.
     holders: HashMap<u64, u32>,
     shared: usize,
@@ -134,7 +135,17 @@ impl<T> Catalog<T> {
     /// Notes a block's file, as just used unless it is known already.
     pub(crate) fn found_on_disk(&mut self, link: Link, bytes: u64) {
         let stamp = self.history.stamp_of(&link.key).unwrap_or(self.history.fresh_stamp());
-        self.disk.insert(link, bytes, stamp, ());
+        self.disk.insert(link, bytes, stamp, None);
+    }
+
+    /// Notes a file that was just written, or read and verified.
+    pub(crate) fn sound_on_disk(&mut self, link: Link, bytes: u64) {
+        self.found_on_disk(link, bytes);
+        self.disk.set(&link.key, Some(bytes));
+    }
+
+    pub(crate) fn is_sound_on_disk(&self, key: &Key, bytes: u64) -> bool {
+        self.disk.get(key) == Some(&Some(bytes))
     }
 
     pub(crate) fn gone_from_disk(&mut self, key: &Key) {

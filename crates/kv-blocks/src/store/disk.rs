@@ -2,7 +2,9 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
 
 use foldhash::HashSet;
 
@@ -23,18 +25,28 @@ pub(super) enum Declined {
     NoParent,
 }
 
+/// The folder is listed again, for files that no store announced, when that takes no more than this
+/// share of the time.
+const RESCAN_SHARE: u32 = 200;
+
 pub(super) struct Disk {
+    /// Unique in the process.
+    pub(super) id: u64,
     pub(super) folder: PathBuf,
     pub(super) files: Files,
     /// How many of the ledger's changes the catalog has. Its lock is this process's turn to write.
     seen: Mutex<Option<u64>>,
+    rescan_after: Mutex<Instant>,
 }
 
 impl Disk {
     pub(super) fn new(folder: &Path, files: Files) -> io::Result<Self> {
+        static OPENED: AtomicU64 = AtomicU64::new(0);
         ledger::create_folder(folder)?;
         // The working directory may change.
         Ok(Self {
+            id: OPENED.fetch_add(1, Ordering::Relaxed),
+            rescan_after: Mutex::new(Instant::now()),
             folder: std::path::absolute(folder)?,
             files,
             seen: Mutex::new(ledger::finished_changes(folder)),
@@ -64,21 +76,33 @@ impl Disk {
 
     /// Makes the catalog agree with the folder. Files that are new to it are ordered by their times.
     fn scan(&self, shared: &Shared) -> io::Result<()> {
-        let listed = layout::list(&self.folder)?;
-        let mut state = shared.lock();
-        let catalog = &mut state.catalog;
-        if catalog.disk.len() > 0 {
-            let present: HashSet<Key> = listed.iter().map(|file| file.link.key).collect();
-            let gone: Vec<_> = catalog.disk.keys().filter(|key| !present.contains(key)).collect();
-            gone.iter().for_each(|key| catalog.gone_from_disk(key));
+        let start = Instant::now();
+        let (listed, known) =
+            (layout::list(&self.folder)?, shared.lock().catalog.disk.keys().collect::<Vec<_>>());
+        let mut gone: HashSet<Key> = known.into_iter().collect();
+        // In parts, so that no lookup waits long.
+        for files in listed.chunks(512) {
+            let catalog = &mut shared.lock().catalog;
+            for file in files {
+                gone.remove(&file.link.key);
+                catalog.found_on_disk(file.link, file.bytes);
+            }
         }
-        listed.into_iter().for_each(|file| catalog.found_on_disk(file.link, file.bytes));
+        gone.iter().for_each(|key| shared.lock().catalog.gone_from_disk(key));
+        *self.rescan_after() = start + start.elapsed() * RESCAN_SHARE;
         Ok(())
+    }
+
+    fn rescan_after(&self) -> MutexGuard<'_, Instant> {
+        self.rescan_after.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// A block, if its file is there and sound. One that is not sound is counted and deleted.
     pub(super) fn read(&self, shared: &Shared, link: Link, geometry: Geometry) -> Option<Payload> {
         let (block_size, ssd) = (shared.options.block_size, &shared.stats.ssd);
+        let path = layout::path_of(&self.folder, link);
+        let modified = || path.metadata().and_then(|metadata| metadata.modified()).ok();
+        let when_read = modified();
         let is_damaged = match layout::read(&self.folder, link) {
             Ok((summary, sides))
                 if (summary.geometry, summary.tokens) == (geometry, block_size) =>
@@ -87,16 +111,16 @@ impl Disk {
             }
             Ok(_) | Err(Error::Damaged { .. } | Error::Unsupported { .. }) => true,
             // Another process evicted it.
-            Err(Error::Io { source, .. }) if source.kind() == io::ErrorKind::NotFound => {
+            Err(Error::Io { cause, .. }) if cause.kind() == io::ErrorKind::NotFound => {
                 return None;
             }
             Err(_) => false,
         };
         ssd.record_error();
-        // Without the folder's lock, which a lookup never waits for. Others then count the file for
-        // a while, which errs on the safe side.
-        if is_damaged {
-            match self.files.remove(&layout::path_of(&self.folder, link)) {
+        // Without the folder's lock, which a lookup never waits for; so not if another process has
+        // replaced the file meanwhile.
+        if is_damaged && modified() == when_read {
+            match self.files.remove(&path) {
                 Ok(()) => shared.lock().catalog.gone_from_disk(&link.key),
                 Err(_) => ssd.evict_unlink_failures().add(1),
             }
@@ -122,25 +146,33 @@ impl Turn<'_> {
         }
         let ledger = Ledger::lock(folder, wait)?;
         remove_if_present(&folder.join(TEMPORARY_FILE))?;
-        match self.seen.and_then(|seen| ledger.changed_since(seen)) {
+        let is_recent = Instant::now() < *self.disk.rescan_after();
+        match self.seen.filter(|_| is_recent).and_then(|seen| ledger.changed_since(seen)) {
             Some(changed) => changed.into_iter().for_each(|link| self.look_at(link)),
             None => self.disk.scan(self.shared)?,
         }
         Ok(self.ledger.insert(ledger))
     }
 
-    /// Writes a block's file, unless it is there, evicting others first so that the budget always holds.
+    /// Whether a block's file is there and reads back.
+    pub(super) fn has_sound(&self, link: Link) -> bool {
+        let folder = &self.disk.folder;
+        let size = layout::size_of(folder, link).filter(|_| layout::read(folder, link).is_ok());
+        size.inspect(|&bytes| self.shared.lock().catalog.sound_on_disk(link, bytes)).is_some()
+    }
+
+    /// Writes a block's file, evicting others first so that the budget always holds.
     pub(super) fn write(&mut self, link: Link, parts: &[&[u8]]) -> io::Result<()> {
         let (Disk { folder, files, .. }, bytes) =
             (self.disk, parts.iter().map(|part| part.len() as u64).sum());
-        self.lock_folder(true)?;
-        if layout::size_of(folder, link).is_none() {
-            self.shared.lock().catalog.gone_from_disk(&link.key);
-            self.evict_down_to(self.shared.options.disk_budget.saturating_sub(bytes), link.parent)?;
-            self.lock_folder(true)?.announce(link)?;
-            files.put(&layout::path_of(folder, link), Some(TEMPORARY_FILE), parts)?;
+        if layout::size_of(folder, link).is_some() {
+            self.remove(link)?;
         }
-        self.look_at(link);
+        self.shared.lock().catalog.gone_from_disk(&link.key);
+        self.evict_down_to(self.shared.options.disk_budget.saturating_sub(bytes), link.parent)?;
+        self.lock_folder(true)?.announce(link)?;
+        files.put(&layout::path_of(folder, link), Some(TEMPORARY_FILE), parts)?;
+        self.shared.lock().catalog.sound_on_disk(link, bytes);
         Ok(())
     }
 

@@ -23,7 +23,7 @@ pub(super) fn path_of(folder: &Path, Link { key, parent }: Link) -> PathBuf {
     })
 }
 
-fn link_of(name: &str) -> Option<Link> {
+pub(super) fn link_of(name: &str) -> Option<Link> {
     let (key, parent) = name.strip_suffix(".eng")?.split_once('-')?;
     Some(Link {
         key: Key::parse(key)?,

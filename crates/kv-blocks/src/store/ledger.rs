@@ -4,12 +4,16 @@
 //! files changed, each noted before it is touched. A reader looks at those files itself, so a note
 //! whose writer was killed does no harm, and the ledger need never be synced.
 
-use std::fs::{DirBuilder, File};
+use std::fs::{DirBuilder, File, TryLockError};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
 
 use super::layout::LEDGER_FILE;
+use crate::durable::{Files, folder_of};
 use crate::key::{Key, Link};
 
 const SLOTS: u64 = 255;
@@ -17,13 +21,33 @@ const SLOT_BYTES: u64 = 64;
 /// The count takes the first slot.
 pub(super) const LEDGER_BYTES: u64 = (1 + SLOTS) * SLOT_BYTES;
 const NO_PARENT: [u8; 32] = [0; 32];
+const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Creates a store's folder, for its owner alone, unless it is there.
 pub(super) fn create_folder(folder: &Path) -> io::Result<()> {
     let mut builder = DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(folder)
+    let missing: Vec<_> = folder
+        .ancestors()
+        .take_while(|path| !path.as_os_str().is_empty() && !path.exists())
+        .collect();
+    builder.recursive(true).create(folder)?;
+    missing.into_iter().try_for_each(|created| Files::default().sync_folder(folder_of(created)))
+}
+
+/// Takes a lock that another holds, unless that one is stuck.
+fn wait_for_lock(file: File) -> io::Result<File> {
+    // On a thread, as polling would starve behind a busy writer. One that is given up on ends, and
+    // releases the lock, as soon as it gets it.
+    let (locked, outcome) = mpsc::sync_channel(0);
+    thread::Builder::new().spawn(move || locked.send(file.lock().map(|()| file)))?;
+    outcome.recv_timeout(LOCK_TIMEOUT).map_err(|_| {
+        io::Error::new(
+            io::ErrorKind::TimedOut,
+            "another process does not release the folder's lock",
+        )
+    })?
 }
 
 /// The count of changes that are certainly finished, read without the lock.
@@ -45,11 +69,11 @@ impl Ledger {
         let mut options = File::options();
         #[cfg(unix)]
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        let file = options.read(true).write(true).create(true).open(folder.join(LEDGER_FILE))?;
-        if wait {
-            file.lock()?
-        } else {
-            file.try_lock()?
+        let mut file =
+            options.read(true).write(true).create(true).open(folder.join(LEDGER_FILE))?;
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) if wait => file = wait_for_lock(file)?,
+            outcome => outcome?,
         }
         if file.metadata()?.len() < LEDGER_BYTES {
             // A new ledger counts from anywhere, so that nobody takes it for one that was deleted.

@@ -8,6 +8,7 @@ use rayon::prelude::*;
 
 use super::layout::{self, Listed};
 use super::{Store, StoreOptions};
+use crate::durable::folder_of;
 use crate::key::Link;
 use crate::{Error, eng};
 
@@ -43,7 +44,7 @@ pub struct Contents {
 /// Lists a store's folder. It reads one header for each first block, and changes nothing.
 pub fn inspect(folder: impl AsRef<Path>) -> Result<Contents, Error> {
     let folder = folder.as_ref();
-    let files = layout::list(folder).map_err(Error::io(folder))?;
+    let files = list_store(folder)?;
     let (trees, mut by_model) = (trees(&files), BTreeMap::<_, Vec<_>>::new());
     for tree in &trees {
         let summary = eng::inspect(layout::path_of(folder, tree[0].link));
@@ -63,16 +64,29 @@ pub fn inspect(folder: impl AsRef<Path>) -> Result<Contents, Error> {
     })
 }
 
-/// Reads every block, and returns what is wrong with each that is not sound. It changes nothing.
+/// Reads every block of a store, or one `.eng` file, and returns what is wrong with each that is not sound. It changes nothing.
 ///
 /// `on_block` is called after each, from any thread, with the number of all.
 pub fn verify(
-    folder: impl AsRef<Path>,
+    path: impl AsRef<Path>,
     on_block: impl Fn(usize) + Sync,
 ) -> Result<Vec<Error>, Error> {
-    let folder = folder.as_ref();
-    let files = layout::list(folder).map_err(Error::io(folder))?;
-    Ok(faults(folder, &files, on_block).into_iter().map(|(_, error)| error).collect())
+    let path = path.as_ref();
+    if path.is_dir() {
+        return Ok(faults(path, &list_store(path)?, on_block)
+            .into_iter()
+            .map(|(_, error)| error)
+            .collect());
+    }
+    let outcome = match path.file_name().and_then(|name| layout::link_of(name.to_str()?)) {
+        Some(link) => layout::read(folder_of(path), link),
+        None => eng::decode(path),
+    };
+    on_block(1);
+    match outcome {
+        Err(error @ Error::Io { .. }) => Err(error),
+        outcome => Ok(outcome.err().into_iter().collect()),
+    }
 }
 
 /// Deletes blocks that are damaged or unreachable, and a killed writer's remains; then evicts the
@@ -91,20 +105,18 @@ pub fn collect_garbage(
         ..StoreOptions::default()
     };
     options(budget.unwrap_or(u64::MAX)).check()?;
-    let before = layout::list(folder).map_err(&io)?;
-    let is_damage = |(_, error): &(Link, Error)| {
-        matches!(error, Error::Damaged { .. } | Error::Unsupported { .. })
-    };
-    let damaged: HashSet<_> = faults(folder, &before, on_block)
-        .into_iter()
-        .filter(is_damage)
-        .map(|(link, _)| link)
-        .collect();
+    let before = list_store(folder)?;
+    let suspects = faults(folder, &before, on_block);
 
     let store = Store::with_options(options(u64::MAX))?;
     let (shared, disk) = (store.shared(), store.shared().disk.as_ref().expect("it has a folder"));
     let mut turn = disk.turn(shared);
     turn.lock_folder(true).map_err(&io)?;
+    // Again under the lock, as a store may have written one anew. A newer format is not damage.
+    let is_damaged =
+        |link: &Link| matches!(layout::read(folder, *link), Err(Error::Damaged { .. }));
+    let damaged: HashSet<_> =
+        suspects.into_iter().map(|(link, _)| link).filter(is_damaged).collect();
     let mut files = layout::list(folder).map_err(&io)?;
     let all: Vec<_> = files.iter().map(|file| file.link).collect();
     files.retain(|file| !damaged.contains(&file.link));
@@ -118,6 +130,12 @@ pub fn collect_garbage(
     let left: HashSet<_> =
         layout::list(folder).map_err(&io)?.into_iter().map(|file| file.link).collect();
     Ok(Usage::of(before.iter().filter(|file| !left.contains(&file.link))))
+}
+
+fn list_store(folder: &Path) -> Result<Vec<Listed>, Error> {
+    let files = layout::list(folder).map_err(Error::io(folder))?;
+    let is_store = !files.is_empty() || folder.join(layout::LEDGER_FILE).exists();
+    if is_store { Ok(files) } else { Err(Error::NotAStore(folder.into())) }
 }
 
 fn faults(folder: &Path, files: &[Listed], on_block: impl Fn(usize) + Sync) -> Vec<(Link, Error)> {

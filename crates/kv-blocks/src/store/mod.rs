@@ -26,7 +26,7 @@ use self::payload::Payload;
 pub use self::queue::FailedWrite;
 pub use self::sequence::Sequence;
 use self::state::Shared;
-pub use self::stats::StoreStats;
+pub use self::stats::{StoreSnapshot, StoreStats};
 use crate::durable::Files;
 use crate::key::{self, Link};
 use crate::{Error, Identity, Kv, Prompt};
@@ -133,8 +133,8 @@ impl Store {
 
     /// Returns once every block given so far is durable, or says which are not.
     ///
-    /// Each failure is reported once, to the first flush that ends after it. To try a block again,
-    /// insert it again.
+    /// It reports the failures that no flush has yet, and any since the calling thread first gave a
+    /// block after its own last flush. To try a block again, insert it again.
     pub fn flush(&self) -> Result<(), Error> {
         self.shared().disk.as_ref().map_or(Ok(()), |disk| disk.flush(self.shared()))
     }
@@ -205,7 +205,7 @@ impl Store {
                 Err(file_size) => {
                     let Some(payload) = read.next().flatten() else { break };
                     ssd.record_load();
-                    state.catalog.found_on_disk(link, file_size);
+                    state.catalog.sound_on_disk(link, file_size);
                     ssd.hot_cache_promotions().add(state.admit(link, stamp, &payload).into());
                     payload
                 }

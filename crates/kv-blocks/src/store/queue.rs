@@ -11,11 +11,11 @@ use super::payload::Payload;
 use crate::Error;
 use crate::key::{Key, Link};
 
-/// Failures that are kept in full until the next flush; further ones are counted.
+/// The latest failures are kept in full; earlier ones are counted.
 const MAX_LISTED_FAILURES: usize = 1000;
 
 /// A block that did not reach the disk.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct FailedWrite {
     /// The file that it would have been.
@@ -23,7 +23,7 @@ pub struct FailedWrite {
     /// Its place in its prompt, in blocks from 0.
     pub block: usize,
     /// Why.
-    pub cause: io::Error,
+    pub cause: Arc<io::Error>,
 }
 
 #[derive(Clone)]
@@ -41,8 +41,10 @@ pub(super) struct Queue {
     payloads: HashMap<Key, Arc<Payload>>,
     bytes: u64,
     finished: u64,
-    failures: Vec<FailedWrite>,
+    failures: VecDeque<FailedWrite>,
     failure_count: usize,
+    /// How many of those some flush has reported.
+    reported: usize,
     /// The last blocks of prefixes that were used, whose files' times should say so.
     pub(super) used: HashSet<Link>,
     pub(super) is_closing: bool,
@@ -83,15 +85,26 @@ impl Queue {
         self.payloads.remove(&job.link.key);
         self.bytes -= job.payload.bytes();
         self.finished += 1;
-        self.failure_count += usize::from(failure.is_some());
-        self.failures.extend(failure.filter(|_| self.failures.len() < MAX_LISTED_FAILURES));
+        if let Some(failure) = failure {
+            self.failure_count += 1;
+            self.failures.push_back(failure);
+            self.failures.drain(..self.failures.len().saturating_sub(MAX_LISTED_FAILURES));
+        }
     }
 
-    /// The failures since this was last asked.
-    pub(super) fn take_failures(&mut self) -> Result<(), Error> {
-        match (std::mem::take(&mut self.failure_count), std::mem::take(&mut self.failures)) {
-            (0, _) => Ok(()),
-            (count, failures) => Err(Error::WritesFailed { count, failures }),
+    pub(super) fn failure_count(&self) -> usize {
+        self.failure_count
+    }
+
+    /// The failures that no flush has reported, and all after the first `own_from`.
+    pub(super) fn report_failures(&mut self, own_from: Option<usize>) -> Result<(), Error> {
+        let reported = std::mem::replace(&mut self.reported, self.failure_count);
+        let count = self.failure_count - own_from.map_or(reported, |own| own.min(reported));
+        let listed = self.failures.range(self.failures.len().saturating_sub(count)..);
+        if count == 0 {
+            Ok(())
+        } else {
+            Err(Error::WritesFailed { count, failures: listed.cloned().collect() })
         }
     }
 }

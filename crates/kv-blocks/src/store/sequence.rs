@@ -20,6 +20,8 @@ pub struct Sequence {
     identity: Identity,
     tokens: Vec<u32>,
     media: Vec<Media>,
+    /// The position and first token of each medium in the prompt that was looked up.
+    placeholders: Vec<(usize, u32)>,
     /// Enough for `tokens`. The last may be filled in part, or hold more than they need.
     payloads: Vec<Arc<Payload>>,
     /// Those of the leading payloads that are full blocks. Each is held in the store.
@@ -41,11 +43,17 @@ impl Sequence {
         links.truncate(payloads.len());
         let len = payloads.len() * store.shared().options.block_size;
         let (tokens, media) = (prompt.tokens[..len].into(), prompt.media_in(0..len).into());
+        let placeholders = prompt
+            .media
+            .iter()
+            .map(|media| (media.tokens.start, prompt.tokens[media.tokens.start]))
+            .collect();
         Self {
             store: store.clone(),
             identity: identity.clone(),
             tokens,
             media,
+            placeholders,
             payloads,
             links,
             offered: 0,
@@ -133,6 +141,13 @@ impl Sequence {
         if !context.tokens.starts_with(&self.tokens) || context.media_in(0..len) != self.media {
             return Err(Error::NotAContinuation { tokens: len });
         }
+        // Its KV would be filed as that of any prompt with the same placeholders.
+        let is_bare = |&&(at, token): &&(usize, u32)| {
+            context.tokens.get(at) == Some(&token) && !context.has_media_at(at)
+        };
+        if let Some(&(at, _)) = self.placeholders.iter().find(is_bare) {
+            return Err(Error::MissingMedia { at });
+        }
         let views = views_of(&self.identity, kv, context.tokens.len() - len)?;
         self.add(context, &views, context.tokens.len())
     }
@@ -158,6 +173,7 @@ impl Sequence {
             identity: self.identity.clone(),
             tokens: self.tokens.clone(),
             media: self.media.clone(),
+            placeholders: self.placeholders.clone(),
             payloads: self.payloads.clone(),
             links: self.links.clone(),
             ..*self
@@ -268,9 +284,9 @@ impl Sequence {
         }
         drop((state, duplicates));
 
-        let unoffered = self.links.iter().zip(&self.payloads).enumerate().skip(self.offered);
         if let Some(disk) = &shared.disk {
-            for (depth, (&link, payload)) in unoffered {
+            // From the first, which a failure or another process may have cost its file.
+            for (depth, (&link, payload)) in self.links.iter().zip(&self.payloads).enumerate() {
                 disk.enqueue(
                     shared,
                     Job {

@@ -1,5 +1,6 @@
 use cache_stats::{
-    Histogram, HitRateCurve, PagedStats, PrefixStats, RecentHitRate, SsdStats, VlmStats,
+    Histogram, HistogramSnapshot, HitRateCurve, PagedSnapshot, PagedStats, PrefixSnapshot,
+    PrefixStats, RecentHitRate, SsdSnapshot, SsdStats, VlmSnapshot, VlmStats,
 };
 
 use crate::Prompt;
@@ -29,7 +30,49 @@ pub struct StoreStats {
     pub time_to_store: Histogram,
 }
 
+/// The figures of a [`StoreStats`] at one time, less its curve.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the fields are those of `StoreStats`")]
+pub struct StoreSnapshot {
+    pub prefix: PrefixSnapshot,
+    pub paged: PagedSnapshot,
+    pub ssd: SsdSnapshot,
+    pub vlm: VlmSnapshot,
+    pub recent_hit_rate: f64,
+    pub time_to_lookup: HistogramSnapshot,
+    pub time_to_retrieve: HistogramSnapshot,
+    pub time_to_store: HistogramSnapshot,
+}
+
 impl StoreStats {
+    /// Reads every figure.
+    pub fn snapshot(&self) -> StoreSnapshot {
+        StoreSnapshot {
+            prefix: self.prefix.snapshot(),
+            paged: self.paged.snapshot(),
+            ssd: self.ssd.snapshot(),
+            vlm: self.vlm.snapshot(),
+            recent_hit_rate: self.recent.get(),
+            time_to_lookup: self.time_to_lookup.snapshot(),
+            time_to_retrieve: self.time_to_retrieve.snapshot(),
+            time_to_store: self.time_to_store.snapshot(),
+        }
+    }
+
+    /// Forgets all events. Sizes and capacities stay.
+    pub fn reset(&self) {
+        self.prefix.reset();
+        self.paged.reset();
+        self.ssd.reset();
+        self.vlm.reset();
+        self.recent.reset();
+        self.curve.reset();
+        [&self.time_to_lookup, &self.time_to_retrieve, &self.time_to_store]
+            .into_iter()
+            .for_each(Histogram::reset);
+    }
+
     /// A lookup of `links` found so many blocks, and handed out so many tokens.
     pub(super) fn record_lookup(
         &self,
@@ -72,6 +115,7 @@ impl StoreStats {
 }
 
 /// Each family under its own name, and the names that vLLM's and LMCache's dashboards know.
+/// Those look for the prefix `vllm:` or `lmcache:`; a name that ends in a colon gets no underscore.
 #[cfg(feature = "prometheus")]
 impl cache_stats::prometheus::Export for StoreStats {
     fn export(
@@ -80,6 +124,7 @@ impl cache_stats::prometheus::Export for StoreStats {
         encoder: &mut cache_stats::prometheus::client::encoding::DescriptorEncoder<'_>,
     ) -> std::fmt::Result {
         use cache_stats::prometheus::{Export, counter, gauge};
+        let name = if name.ends_with(':') { name.into() } else { format!("{name}_") };
         let parts: [(&str, &dyn Export); 9] = [
             ("prefix", &self.prefix),
             ("paged", &self.paged),
@@ -93,23 +138,23 @@ impl cache_stats::prometheus::Export for StoreStats {
         ];
         parts
             .into_iter()
-            .try_for_each(|(part, stats)| stats.export(&format!("{name}_{part}"), encoder))?;
+            .try_for_each(|(part, stats)| stats.export(&format!("{name}{part}"), encoder))?;
         let (prefix, usage) = (self.prefix.snapshot(), self.paged.snapshot().utilization);
         counter(
             encoder,
-            &format!("{name}_prefix_cache_queries"),
+            &format!("{name}prefix_cache_queries"),
             "Tokens asked for.",
             prefix.tokens_requested_total,
         )?;
         counter(
             encoder,
-            &format!("{name}_prefix_cache_hits"),
+            &format!("{name}prefix_cache_hits"),
             "Tokens found.",
             prefix.tokens_saved,
         )?;
         gauge(
             encoder,
-            &format!("{name}_kv_cache_usage_perc"),
+            &format!("{name}kv_cache_usage_perc"),
             "The share of RAM blocks in use, from 0 to 1.",
             usage,
         )

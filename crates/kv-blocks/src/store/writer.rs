@@ -1,5 +1,7 @@
 //! Empties the queue: on the store's own thread, and on any that finds it full or asks for a flush.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::fs::File;
 use std::io;
 use std::sync::PoisonError;
@@ -15,6 +17,12 @@ use crate::{Error, eng};
 const BATCH_BLOCKS: usize = 64;
 const BATCH_BYTES: u64 = 128 << 20;
 const NOTE_USE_EVERY: Duration = Duration::from_secs(10);
+
+thread_local! {
+    /// By store: its count of failures when this thread first gave it a block after its own last
+    /// flush. Another thread's flush then cannot hide them.
+    static UNFLUSHED: RefCell<HashMap<u64, usize>> = RefCell::default();
+}
 
 impl Disk {
     /// The background thread.
@@ -39,12 +47,17 @@ impl Disk {
         }
     }
 
-    /// Queues a block, unless it is queued or on disk.
+    /// Queues a block, unless it is queued, or on disk as this store last wrote or read it.
     pub(super) fn enqueue(&self, shared: &Shared, job: Job) {
-        // The catalog may not know yet that another process has deleted the file.
-        if let Some(bytes) = layout::size_of(&self.folder, job.link) {
-            return shared.lock().catalog.found_on_disk(job.link, bytes);
+        let size = layout::size_of(&self.folder, job.link);
+        let state = shared.lock();
+        let _ = UNFLUSHED.try_with(|unflushed| {
+            *unflushed.borrow_mut().entry(self.id).or_insert(state.queue.failure_count())
+        });
+        if size.is_some_and(|bytes| state.catalog.is_sound_on_disk(&job.link.key, bytes)) {
+            return;
         }
+        drop(state);
         loop {
             let mut state = shared.lock();
             if state.queue.payload(&job.link.key).is_some() {
@@ -68,7 +81,8 @@ impl Disk {
         self.note_use(shared);
         // A block that was skipped as present may be the unsynced rename of a process that was killed.
         let synced = self.files.sync_folder(&self.folder).map_err(Error::io(&self.folder));
-        shared.lock().queue.take_failures().and(synced)
+        let own_from = UNFLUSHED.try_with(|unflushed| unflushed.borrow_mut().remove(&self.id));
+        shared.lock().queue.report_failures(own_from.ok().flatten()).and(synced)
     }
 
     /// Writes some of the oldest jobs among the first `accepted`. False if those are all finished.
@@ -89,8 +103,13 @@ impl Disk {
         }
         drop(state);
 
-        let outcomes: Vec<_> =
-            jobs.iter().map(|job| self.write_job(shared, &mut turn, job)).collect();
+        // Once for the batch, as a lock that is not to be had takes long to give up on.
+        let locked = turn.lock_folder(true).map(drop);
+        let write = |job| match &locked {
+            Ok(()) => self.write_job(shared, &mut turn, job),
+            Err(error) => Err(io::Error::new(error.kind(), error.to_string())),
+        };
+        let outcomes: Vec<_> = jobs.iter().map(write).collect();
         let synced = if outcomes.iter().any(Result::is_ok) {
             self.files.sync_folder(&self.folder)
         } else {
@@ -114,14 +133,16 @@ impl Disk {
             state.queue.finish(cause.map(|cause| FailedWrite {
                 path: layout::path_of(&self.folder, job.link),
                 block: job.depth,
-                cause,
+                cause: cause.into(),
             }));
         }
         true
     }
 
     fn write_job(&self, shared: &Shared, turn: &mut Turn<'_>, job: &Job) -> io::Result<()> {
-        turn.lock_folder(true)?;
+        if turn.has_sound(job.link) {
+            return Ok(());
+        }
         // No lookup could reach it, and it would push out blocks that one can.
         if job.link.parent.is_some_and(|parent| shared.lock().catalog.disk.get(&parent).is_none()) {
             return Err(io::Error::other(Declined::NoParent));

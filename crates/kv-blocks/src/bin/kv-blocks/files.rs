@@ -28,29 +28,11 @@ fn advance(bar: &ProgressBar) -> impl Fn(usize) + Sync {
     }
 }
 
-fn load(file: &Path) -> Result<Kv, kv_blocks::Error> {
-    Ok(eng::load(file, &Backend::Flex.device().expect("feature `cli` turns on `flex`"))?.0)
-}
-
-/// Refuses a folder whose `.eng` files are not a store's, of which there would be nothing to say.
-fn store_contents(folder: &Path) -> Result<maintenance::Contents> {
-    let contents = maintenance::inspect(folder)?;
-    let has_eng_files = std::fs::read_dir(folder)?
-        .flatten()
-        .any(|entry| entry.path().extension().is_some_and(|it| it == "eng"));
-    ensure!(
-        contents.total.blocks > 0 || !has_eng_files,
-        "{} is not a store; name its .eng files one at a time",
-        folder.display()
-    );
-    Ok(contents)
-}
-
 pub(crate) fn inspect(path: &Path) -> Result<Report> {
     if !path.is_dir() {
         return inspect_file(path);
     }
-    let contents = store_contents(path)?;
+    let contents = maintenance::inspect(path)?;
     let ((mut text, mut json), unreachable) =
         (describe(contents.total), describe(contents.unreachable));
     json["models"] = json!({});
@@ -90,20 +72,12 @@ fn inspect_file(path: &Path) -> Result<Report> {
 }
 
 pub(crate) fn verify(path: &Path) -> Result<Report> {
-    let (blocks, faults, note) = if path.is_dir() {
-        (
-            store_contents(path)?.total.blocks,
-            maintenance::verify(path, advance(&progress_bar()))?,
-            "",
-        )
-    } else {
-        let lacks_checksum = eng::inspect(path).is_ok_and(|summary| !summary.has_checksum);
-        (
-            1,
-            load(path).err().into_iter().collect(),
-            if lacks_checksum { "; it has no checksum, so only its form was checked" } else { "" },
-        )
-    };
+    let bar = progress_bar();
+    let faults = maintenance::verify(path, advance(&bar))?;
+    let blocks = bar.position() as usize;
+    let lacks_checksum = eng::inspect(path).is_ok_and(|summary| !summary.has_checksum);
+    let note =
+        if lacks_checksum { "; it has no checksum, so only its form was checked" } else { "" };
     let faults: Vec<_> = faults.iter().map(ToString::to_string).collect();
     let summary =
         format!("{} of {blocks} blocks are sound{note}", blocks.saturating_sub(faults.len()));
@@ -115,7 +89,6 @@ pub(crate) fn verify(path: &Path) -> Result<Report> {
 }
 
 pub(crate) fn collect_garbage(folder: &Path, max_bytes: Option<u64>) -> Result<Report> {
-    store_contents(folder)?;
     let deleted =
         describe(maintenance::collect_garbage(folder, max_bytes, advance(&progress_bar()))?);
     let left = describe(maintenance::inspect(folder)?.total);
@@ -127,7 +100,8 @@ pub(crate) fn collect_garbage(folder: &Path, max_bytes: Option<u64>) -> Result<R
 }
 
 pub(crate) fn export(file: &Path, output: &Path) -> Result<Report> {
-    let Kv { keys, values } = load(file)?;
+    let device = Backend::Flex.device().context("feature `cli` turns on `flex`")?;
+    let (Kv { keys, values }, _) = eng::load(file, &device)?;
     ensure!(
         output.canonicalize().ok() != Some(file.canonicalize()?),
         "the output would overwrite {}",

@@ -3,9 +3,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use burn::tensor::Device;
 use kv_blocks::maintenance;
 
-use super::{block_files, found, insert, on_disk, prompt};
+use super::{block_files, found, identity, insert, kv_of, on_disk, prompt};
 
 #[test]
 fn a_damaged_block_is_a_counted_miss_and_is_written_again() {
@@ -43,7 +44,8 @@ fn a_damaged_block_is_a_counted_miss_and_is_written_again() {
         assert_eq!((ssd.errors, ssd.misses, ssd.loads, ssd.num_files), (1, 1, 1, 2));
         insert(&store, &tokens);
         store.flush().unwrap();
-        assert_eq!((found(&store, &tokens), store.stats().ssd.saves().get()), (12, 1));
+        // The damaged block, and the one after it, which this store had yet to verify.
+ assert_eq!((found(&store, &tokens), store.stats().ssd.saves().get()), (12, 2));
     }
 }
 
@@ -79,5 +81,45 @@ fn a_folder_that_is_deleted_is_made_again() {
         store.flush().unwrap();
         assert_eq!((found(&store, &prompt(1, 2)), store.stats().ssd.num_files().get()), (8, 2));
         fs::remove_dir_all(folder.path().join("store")).unwrap();
+    }
+}
+
+#[test]
+fn inserting_replaces_damage_that_no_lookup_has_met() {
+    let (folder, tokens) = (tempfile::tempdir().unwrap(), prompt(1, 2));
+    insert(&on_disk(folder.path(), 1 << 30), &tokens);
+    let root = &block_files(folder.path())[0];
+    let mut bytes = fs::read(root).unwrap();
+    bytes[4000] ^= 1;
+    let store = on_disk(folder.path(), 1 << 30);
+    for damaged in [bytes, Vec::new()] {
+        fs::write(root, damaged).unwrap();
+        insert(&store, &tokens);
+        store.flush().unwrap();
+        assert!(maintenance::verify(&folder, |_| {}).unwrap().is_empty());
+    }
+}
+
+#[test]
+fn collecting_spares_a_block_that_is_healed_meanwhile() {
+    let (folder, tokens) = (tempfile::tempdir().unwrap(), prompt(1, 1));
+    insert(&on_disk(folder.path(), 1 << 30), &tokens);
+    fs::write(&block_files(folder.path())[0], "").unwrap();
+    let heal = |_| insert(&on_disk(folder.path(), 1 << 30), &tokens);
+    assert_eq!(maintenance::collect_garbage(&folder, None, heal).unwrap().blocks, 0);
+}
+
+#[test]
+fn a_live_sequence_writes_again_what_it_lost() {
+    let (folder, tokens) = (tempfile::tempdir().unwrap(), prompt(1, 3));
+    let store = on_disk(folder.path(), 1 << 30);
+    let mut sequence = store.lookup(&identity(), &tokens);
+    for len in [8, 12] {
+        block_files(folder.path()).iter().for_each(|file| fs::remove_file(file).unwrap());
+        sequence
+            .extend(&tokens[..len], &kv_of(&tokens[..len], sequence.len(), &Device::flex()))
+            .unwrap();
+        store.flush().unwrap();
+        assert_eq!(found(&store, &tokens), len);
     }
 }

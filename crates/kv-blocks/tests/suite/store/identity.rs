@@ -80,6 +80,11 @@ fn media_count_by_their_whole_digest_and_are_never_cut() {
     let forgetful =
         store.resume(&identity(), with_image).extend(&tokens, &kv_of(&tokens, 15, &Device::flex()));
     assert!(matches!(forgetful, Err(Error::NotAContinuation { .. })));
+    let mut miss = store.resume(&identity().with_tenant("new"), with_image);
+    assert!(matches!(
+        miss.extend(&tokens, &kv_of(&tokens, 0, &Device::flex())),
+        Err(Error::MissingMedia { at: 5 })
+    ));
     assert!(matches!(
         Prompt::with_media(&tokens, &[image.clone(), image]),
         Err(Error::BadMedia { .. })
@@ -91,6 +96,7 @@ fn what_cannot_be_restored_rightly_is_refused() {
     let dynamic = Rotary::Scaled { theta: 1e4, kind: "dynamic".into(), parameters: String::new() };
     for (model, cause) in [
         (Model { attention: Attention::Recurrent, ..model() }, "recurrent state"),
+        (Model { attention: Attention::Bidirectional, ..model() }, "tokens after it"),
         (Model { rotary: dynamic, ..model() }, "whole prompt's length"),
         (Model { revision: "main".into(), ..model() }, "does not pin the weights"),
         (Model { revision: String::new(), ..model() }, "does not pin the weights"),

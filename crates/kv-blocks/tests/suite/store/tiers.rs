@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use burn::tensor::{Device, Tensor};
 use cache_stats::prometheus::{client, register};
 use kindling_tensor::{HostView, test_on_backends};
-use kv_blocks::{Error, Kv, Store, StoreOptions};
+use kv_blocks::{Error, Kv, Store, StoreOptions, StoreSnapshot};
 
 use super::{
     BLOCK_BYTES, GEOMETRY, TIGHT, block_files, bytes_in, checked_len, found, identity, insert,
@@ -145,6 +145,34 @@ fn the_budget_counts_the_files_of_other_stores_and_spares_strangers() {
     assert!(folder.path().join("thesis.eng").exists());
 }
 
+#[test]
+fn another_threads_flush_does_not_hide_a_failure() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = on_disk(folder.path(), TIGHT);
+    insert(&store, &prompt(1, 12));
+    let theirs = std::thread::scope(|scope| scope.spawn(|| store.flush()).join().unwrap());
+    for outcome in [theirs, store.flush()] {
+        assert!(matches!(outcome, Err(Error::WritesFailed { count: 3, .. })));
+    }
+    store.flush().unwrap();
+}
+
+#[test]
+fn blocks_that_are_copied_in_come_to_count() {
+    let [folder, other] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let store = on_disk(folder.path(), TIGHT);
+    insert(&on_disk(other.path(), 1 << 30), &prompt(1, 20));
+    for file in block_files(other.path()) {
+        fs::copy(&file, folder.path().join(file.file_name().unwrap())).unwrap();
+    }
+    let is_within_budget_after = |id| {
+        insert(&store, &prompt(id, 1));
+        store.flush().unwrap();
+        bytes_in(folder.path()) <= TIGHT
+    };
+    assert!((2..100_000).any(is_within_budget_after));
+}
+
 #[cfg(unix)]
 #[test]
 fn files_are_private_and_names_stay_out_of_paths() {
@@ -177,8 +205,7 @@ fn statistics_count_as_omlx_does() {
     store.flush().unwrap();
 
     let stats = store.stats();
-    let (prefix, paged, ssd) =
-        (stats.prefix.snapshot(), stats.paged.snapshot(), stats.ssd.snapshot());
+    let StoreSnapshot { prefix, paged, ssd, .. } = stats.snapshot();
     assert_eq!(
         (prefix.hits, prefix.misses, prefix.tokens_saved, prefix.tokens_requested_total),
         (2, 1, 16, 29)
@@ -209,13 +236,18 @@ fn statistics_count_as_omlx_does() {
     assert!((stats.curve.hit_rate_at(100) - 2.0 / 7.0).abs() < 1e-9);
 
     let (mut registry, mut text) = (client::registry::Registry::default(), String::new());
-    register(&mut registry, "kv", stats.clone());
+    register(&mut registry, "vllm:", stats.clone());
     client::encoding::text::encode(&mut text, &registry).unwrap();
     for line in [
-        "kv_prefix_cache_queries_total 29",
-        "kv_kv_cache_usage_perc 0.3",
-        "kv_time_to_store_count 1",
+        "vllm:prefix_cache_queries_total 29",
+        "vllm:kv_cache_usage_perc 0.3",
+        "vllm:time_to_store_count 1",
     ] {
         assert!(text.lines().any(|found| found == line), "no {line}");
     }
+    stats.reset();
+    assert_eq!(
+        (stats.snapshot().ssd.loads, stats.snapshot().ssd.num_files, stats.recent.get()),
+        (0, 3, 0.0)
+    );
 }
