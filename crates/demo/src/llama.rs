@@ -2,8 +2,8 @@ use anyhow::Result;
 use burn::tensor::activation::silu;
 use burn::tensor::module::attention;
 use burn::tensor::ops::AttentionModuleOptions;
-use burn::tensor::{Device, Int, Tensor, TensorData};
-use kv_blocks::{Attention, FloatType, Geometry, Identity, Kv, Rotary};
+use burn::tensor::{Device, Int, Tensor, TensorData, s};
+use kv_blocks::{Attention, FloatType, Geometry, Identity, Kv, Rotary, Sequence};
 use safetensors::SafeTensors;
 use token_count::Model;
 
@@ -85,9 +85,9 @@ impl Llama {
     }
 
     /// Runs `tokens`, which follow `past`. Returns the logits after the last, and their own KV.
-    pub fn forward(&self, tokens: &[u32], past: Option<&Kv>) -> (Vec<f32>, Kv) {
+    pub fn forward(&self, tokens: &[u32], past: &Sequence) -> Result<(Vec<f32>, Kv)> {
         let (count, dim) = (tokens.len(), self.config.head_dim());
-        let rotate = self.rotation(past.map_or(0, Kv::tokens), count);
+        let rotate = self.rotation(past.len(), count);
         let heads = |x: Tensor<2>| x.reshape([1, count as i32, -1, dim as i32]).swap_dims(1, 2);
         let ids = Tensor::<1, Int>::from_data(
             TensorData::new(tokens.to_vec(), [count]),
@@ -99,16 +99,19 @@ impl Llama {
         for (index, layer) in self.layers.iter().enumerate() {
             let normed = self.rms_norm(x.clone(), &layer.attention_norm);
             let project = |weight: &Tensor<2>| heads(normed.clone().matmul(weight.clone()));
-            let (query, mut key, mut value) =
+            let (query, key, value) =
                 (rotate(project(&layer.query)), rotate(project(&layer.key)), project(&layer.value));
             keys.push(key.clone());
             values.push(value.clone());
-            if let Some(past) = past {
-                key = Tensor::cat(vec![past.keys.clone().narrow(0, index, 1), key], 2);
-                value = Tensor::cat(vec![past.values.clone().narrow(0, index, 1), value], 2);
-            }
+            let after_the_past = |new: Tensor<4>| {
+                let whole =
+                    Tensor::empty([1, new.dims()[1], past.len() + count, dim], &new.device());
+                whole.slice_assign(s![.., .., past.len().., ..], new)
+            };
+            let mut cache = Kv { keys: after_the_past(key), values: after_the_past(value) };
+            past.restore_layer(index, &mut cache)?;
             let causal = AttentionModuleOptions { is_causal: true, ..Default::default() };
-            let attended = attention(query, key, value, None, None, causal);
+            let attended = attention(query, cache.keys, cache.values, None, None, causal);
             x = x + attended
                 .swap_dims(1, 2)
                 .reshape([count, self.config.hidden_size])
@@ -120,10 +123,10 @@ impl Llama {
             x = x + gated.matmul(layer.down.clone());
         }
         let logits = self.rms_norm(x.narrow(0, count - 1, 1), &self.norm).matmul(self.head.clone());
-        (
+        Ok((
             logits.into_data().iter().collect(),
             Kv { keys: Tensor::cat(keys, 0), values: Tensor::cat(values, 0) },
-        )
+        ))
     }
 
     fn rms_norm(&self, x: Tensor<2>, weight: &Tensor<1>) -> Tensor<2> {

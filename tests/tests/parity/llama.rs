@@ -1,4 +1,3 @@
-use burn::tensor::Device;
 use demo::Llama;
 use kindling_tests::{replay, vectors};
 use kv_blocks::{Store, StoreOptions};
@@ -23,11 +22,12 @@ fn logits_with_and_without_saved_blocks() {
             })
             .unwrap()
         };
-        let (prefilled, kv) = llama.forward(&tokens, None);
+        let (prefilled, kv) =
+            llama.forward(&tokens, &open().lookup(llama.identity(), &tokens)).unwrap();
         open().insert(llama.identity(), &tokens, &kv).unwrap();
         let mut sequence = open().resume(llama.identity(), &tokens);
         sequence.truncate(cached);
-        let past = sequence.kv(&Device::flex()).unwrap().unwrap();
-        json!({"prefilled": prefilled, "restored": llama.forward(&tokens[cached..], Some(&past)).0})
+
+        json!({"prefilled": prefilled, "restored": llama.forward(&tokens[cached..], &sequence).unwrap().0})
     });
 }

@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use burn::tensor::Device;
+
 use cache_stats::{PrefixSnapshot, SsdSnapshot};
 use demo::{Llama, most_likely};
 use kv_blocks::{DEFAULT_BLOCK_SIZE, Sequence, Store};
@@ -104,7 +104,7 @@ fn compare(llama: &Llama, counter: &TokenCounter, tokens: &[u32]) -> Result<Vec<
     result(
         "first token",
         format_args!(
-            "{:.2?} cold, {:.0?} after the restart: {sooner:.0}x sooner",
+            "{:.2?} cold, {:.2?} after the restart: {sooner:.0}x sooner",
             cold.first_token, warm.first_token
         ),
     );
@@ -131,8 +131,7 @@ pub(crate) fn resume(model_name: &str, folder: &Path) -> Result<()> {
 /// Continues a prompt greedily, through the store in `folder`. Also returns the first logits.
 fn serve(llama: &Llama, folder: &Path, prompt: &[u32]) -> Result<(Served, Vec<f32>)> {
     let step = |sequence: &mut Sequence, tokens: &[u32]| {
-        let past = sequence.kv(&Device::flex())?;
-        let (logits, kv) = llama.forward(&tokens[sequence.len()..], past.as_ref());
+        let (logits, kv) = llama.forward(&tokens[sequence.len()..], sequence)?;
         sequence.extend(tokens, &kv)?;
         anyhow::Ok(logits)
     };

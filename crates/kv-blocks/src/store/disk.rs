@@ -98,7 +98,13 @@ impl Disk {
     }
 
     /// A block, if its file is there and sound. One that is not sound is counted and deleted.
-    pub(super) fn read(&self, shared: &Shared, link: Link, geometry: Geometry) -> Option<Payload> {
+    pub(super) fn read(
+        &self,
+        shared: &Shared,
+        link: Link,
+        tokens: &[u32],
+        geometry: Geometry,
+    ) -> Option<Payload> {
         let (block_size, ssd) = (shared.options.block_size, &shared.stats.ssd);
         let path = layout::path_of(&self.folder, link);
         let modified = || path.metadata().and_then(|metadata| metadata.modified()).ok();
@@ -107,7 +113,7 @@ impl Disk {
             Ok((summary, sides))
                 if (summary.geometry, summary.tokens) == (geometry, block_size) =>
             {
-                return Some(Payload { sides, geometry, block_size });
+                return Some(Payload { sides, tokens: tokens.into(), geometry, block_size });
             }
             Ok(_) | Err(Error::Damaged { .. } | Error::Unsupported { .. }) => true,
             // Another process evicted it.

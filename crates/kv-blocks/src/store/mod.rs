@@ -156,7 +156,7 @@ impl Store {
         let (stats, block_size) = (self.stats(), self.shared().options.block_size);
         stats.time_to_lookup.time(|| {
             let links = key::links(identity, block_size, prompt, &[]);
-            let payloads = self.fetch(identity, &links);
+            let payloads = self.fetch(identity, prompt.tokens, &links);
             let (blocks, tokens) = (
                 payloads.len(),
                 prompt.whole_media_within(most_tokens.min(payloads.len() * block_size)),
@@ -169,7 +169,7 @@ impl Store {
     }
 
     /// The leading blocks of `links` that either tier has, each held for the caller.
-    fn fetch(&self, identity: &Identity, links: &[Link]) -> Vec<Arc<Payload>> {
+    fn fetch(&self, identity: &Identity, tokens: &[u32], links: &[Link]) -> Vec<Arc<Payload>> {
         let (shared, ssd) = (self.shared(), &self.stats().ssd);
         if links.is_empty() {
             return Vec::new();
@@ -186,10 +186,11 @@ impl Store {
         };
         let sources: Vec<Result<Arc<Payload>, u64>> =
             links.iter().zip(at_hand).map_while(source).collect();
+        let blocks = links.iter().zip(tokens.chunks(shared.options.block_size)).zip(&sources);
         let unread: Vec<_> =
-            links.iter().zip(&sources).filter(|(_, source)| source.is_err()).collect();
-        let read = |(link, _): &(&Link, _)| {
-            shared.disk.as_ref()?.read(shared, **link, identity.geometry).map(Arc::new)
+            blocks.filter(|(_, source)| source.is_err()).map(|(block, _)| block).collect();
+        let read = |&(&link, tokens): &(&Link, _)| {
+            shared.disk.as_ref()?.read(shared, link, tokens, identity.geometry).map(Arc::new)
         };
         let mut read =
             if unread.is_empty() { Vec::new() } else { unread.par_iter().map(read).collect() }

@@ -10,6 +10,8 @@ use crate::{Error, Geometry, Kv};
 /// whole block's room, and only the sequence knows how much of it is filled.
 pub(super) struct Payload {
     pub(super) sides: [Buffer; 2],
+    /// Those that were written, which sequences share instead of copying the whole context.
+    pub(super) tokens: Vec<u32>,
     pub(super) geometry: Geometry,
     pub(super) block_size: usize,
 }
@@ -18,15 +20,17 @@ impl Payload {
     pub(super) fn unfilled(geometry: Geometry, block_size: usize) -> Result<Self, Error> {
         let [keys, values] =
             geometry.shapes(block_size).map(|shape| Buffer::for_shape(&shape, geometry.dtype));
-        Ok(Self { sides: [keys?, values?], geometry, block_size })
+        Ok(Self { sides: [keys?, values?], tokens: Vec::new(), geometry, block_size })
     }
 
     pub(super) fn bytes(&self) -> u64 {
         (self.sides[0].len() + self.sides[1].len()) as u64
     }
 
-    /// Writes keys and values from token `first` on.
-    pub(super) fn write(&mut self, first: usize, pieces: [Piece<'_>; 2]) {
+    /// Writes tokens with their keys and values, from position `first` on.
+    pub(super) fn write(&mut self, first: usize, tokens: &[u32], pieces: [Piece<'_>; 2]) {
+        self.tokens.truncate(first);
+        self.tokens.extend_from_slice(tokens);
         for ((side, shape), piece) in
             self.sides.iter_mut().zip(self.geometry.shapes(self.block_size)).zip(pieces)
         {

@@ -18,11 +18,11 @@ use crate::{Error, FloatType, Geometry, Identity, Kv, Media, Prompt};
 pub struct Sequence {
     store: Store,
     identity: Identity,
-    tokens: Vec<u32>,
+    len: usize,
     media: Vec<Media>,
     /// The position and first token of each medium in the prompt that was looked up.
     placeholders: Vec<(usize, u32)>,
-    /// Enough for `tokens`. The last may be filled in part, or hold more than they need.
+    /// Enough for `len` tokens. The last may be filled in part, or hold more than they need.
     payloads: Vec<Arc<Payload>>,
     /// Those of the leading payloads that are full blocks. Each is held in the store.
     links: Vec<Link>,
@@ -42,7 +42,7 @@ impl Sequence {
     ) -> Self {
         links.truncate(payloads.len());
         let len = payloads.len() * store.shared().options.block_size;
-        let (tokens, media) = (prompt.tokens[..len].into(), prompt.media_in(0..len).into());
+        let media = prompt.media_in(0..len).into();
         let placeholders = prompt
             .media
             .iter()
@@ -51,7 +51,7 @@ impl Sequence {
         Self {
             store: store.clone(),
             identity: identity.clone(),
-            tokens,
+            len,
             media,
             placeholders,
             payloads,
@@ -81,12 +81,12 @@ impl Sequence {
 
     /// How many tokens it has the KV of.
     pub fn len(&self) -> usize {
-        self.tokens.len()
+        self.len
     }
 
     /// Whether it has none.
     pub fn is_empty(&self) -> bool {
-        self.tokens.is_empty()
+        self.len == 0
     }
 
     /// Its keys and values on `device`; `None` if it is empty. A device that lacks the model's
@@ -138,7 +138,15 @@ impl Sequence {
     /// [`Self::len`]. A call that fails changes nothing.
     pub fn extend<'a>(&mut self, context: impl Into<Prompt<'a>>, kv: &Kv) -> Result<(), Error> {
         let (context, len) = (context.into(), self.len());
-        if !context.tokens.starts_with(&self.tokens) || context.media_in(0..len) != self.media {
+        let has_our_tokens = |start: &[u32]| {
+            start
+                .chunks(self.block_size())
+                .zip(&self.payloads)
+                .all(|(tokens, block)| block.tokens.starts_with(tokens))
+        };
+        if !context.tokens.get(..len).is_some_and(has_our_tokens)
+            || context.media_in(0..len) != self.media
+        {
             return Err(Error::NotAContinuation { tokens: len });
         }
         // Its KV would be filed as that of any prompt with the same placeholders.
@@ -155,7 +163,7 @@ impl Sequence {
     /// Keeps at most the first `len` tokens, as when drafted ones are rejected.
     pub fn truncate(&mut self, len: usize) {
         let blocks = len.div_ceil(self.block_size());
-        self.tokens.truncate(len);
+        self.len = self.len.min(len);
         self.media.retain(|media| media.tokens.start < len);
         self.payloads.truncate(blocks);
         self.release_from(blocks);
@@ -171,7 +179,7 @@ impl Sequence {
         Self {
             store: self.store.clone(),
             identity: self.identity.clone(),
-            tokens: self.tokens.clone(),
+
             media: self.media.clone(),
             placeholders: self.placeholders.clone(),
             payloads: self.payloads.clone(),
@@ -211,27 +219,28 @@ impl Sequence {
         stats.time_to_store.time(|| {
             let (start, block_size) = (self.len(), self.block_size());
             if end > start {
-                self.copy_in(views, context.tokens.len() - views[0].shape()[TOKENS], start..end)?;
-                self.tokens.extend_from_slice(&context.tokens[start..end]);
+                self.copy_in(context.tokens, views, start..end)?;
+                self.len = end;
                 self.media.extend_from_slice(context.media_in(start..end));
             }
             if !std::mem::replace(&mut self.has_stored, true) {
                 stats.record_remainder(context.tokens.len(), block_size);
             }
             if self.offered < end / block_size {
-                self.offer_full_blocks();
+                self.offer_full_blocks(context);
             }
             Ok(())
         })
     }
 
-    /// Copies in the KV of `tokens`, from views whose first token is `first_in_views`.
+    /// Copies in some `tokens` of `context`, with their KV from views that end where it does.
     fn copy_in(
         &mut self,
+        context: &[u32],
         views: &[HostView<4>; 2],
-        first_in_views: usize,
         tokens: Range<usize>,
     ) -> Result<(), Error> {
+        let first_in_views = context.len() - views[0].shape()[TOKENS];
         let (block_size, geometry) = (self.block_size(), self.identity.geometry);
         let (first_block, filled) = (tokens.start / block_size, tokens.start % block_size);
         // All that can fail comes first.
@@ -243,7 +252,7 @@ impl Sequence {
             && Arc::get_mut(last).is_none()
         {
             let mut copy = unfilled()?;
-            copy.write(0, last.pieces(0..geometry.layers, filled));
+            copy.write(0, &last.tokens[..filled], last.pieces(0..geometry.layers, filled));
             *last = Arc::new(copy);
             self.store.stats().paged.cow_copies().add(1);
         }
@@ -256,17 +265,18 @@ impl Sequence {
             let pieces = views
                 .each_ref()
                 .map(|view| Piece::of_view(view, from - first_in_views..to - first_in_views));
-            Arc::get_mut(payload)
-                .expect("new, or just made our own")
-                .write(from % block_size, pieces);
+            Arc::get_mut(payload).expect("new, or just made our own").write(
+                from % block_size,
+                &context[from..to],
+                pieces,
+            );
         }
         Ok(())
     }
 
     /// Gives the store the full blocks that it has not had from this sequence, heads first.
-    fn offer_full_blocks(&mut self) {
-        let (shared, context) =
-            (self.store.shared(), Prompt { tokens: &self.tokens, media: &self.media });
+    fn offer_full_blocks(&mut self, context: Prompt<'_>) {
+        let shared = self.store.shared();
         let new_links = key::links(&self.identity, shared.options.block_size, context, &self.links);
         let mut state = shared.lock();
         new_links.iter().for_each(|link| state.catalog.hold(link.key));

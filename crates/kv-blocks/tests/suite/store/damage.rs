@@ -45,7 +45,7 @@ fn a_damaged_block_is_a_counted_miss_and_is_written_again() {
         insert(&store, &tokens);
         store.flush().unwrap();
         // The damaged block, and the one after it, which this store had yet to verify.
- assert_eq!((found(&store, &tokens), store.stats().ssd.saves().get()), (12, 2));
+        assert_eq!((found(&store, &tokens), store.stats().ssd.saves().get()), (12, 2));
     }
 }
 
