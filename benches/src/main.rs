@@ -1,6 +1,7 @@
 //! Times a crate beside its baselines. `cargo xtask bench` runs each suite in a process of its own.
 
 mod cache_stats;
+mod codec;
 mod eviction;
 mod kv_blocks;
 mod kv_store;
@@ -26,6 +27,7 @@ struct Arguments {
 #[derive(Clone, Copy, ValueEnum)]
 enum Suite {
     CacheStats,
+    Codec,
     Eviction,
     KvBlocks,
     KvStore,
@@ -42,6 +44,7 @@ fn main() -> Result<()> {
     let Arguments { suite, setup } = Arguments::parse();
     match suite {
         Suite::CacheStats => cache_stats::run(),
+        Suite::Codec => codec::run(&setup),
         Suite::Eviction => eviction::run(&setup),
         Suite::KvBlocks => kv_blocks::run(&setup),
         Suite::KvStore => kv_store::run(&setup),

@@ -16,8 +16,16 @@ use clap::{Parser, builder::PossibleValuesParser};
 use crate::process::{Run, target_dir};
 use crate::python::Venv;
 
-const SUITES: [&str; 7] =
-    ["cache-stats", "kv-blocks", "kv-store", "eviction", "setbpe", "sparse-delta", "token-count"];
+const SUITES: [&str; 8] = [
+    "cache-stats",
+    "kv-blocks",
+    "kv-store",
+    "eviction",
+    "setbpe",
+    "codec",
+    "sparse-delta",
+    "token-count",
+];
 
 /// Builds, tests and measures Kindling. Each command installs the Python tools that it needs under
 /// `target/`.

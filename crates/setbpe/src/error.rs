@@ -41,4 +41,16 @@ pub enum Error {
     Uncovered { dimension: usize },
     #[error("a token sets dimension {dimension}, which is not active")]
     Inactive { dimension: usize },
+    #[error("episode {episode}, step {step}, dimension {dimension} is NaN or infinite")]
+    NotFinite { episode: usize, step: usize, dimension: usize },
+    #[error(
+        "episode {episode}, step {step}, dimension {dimension}: floats cannot hold {value:e} to within {tolerance:e}"
+    )]
+    TooLarge { episode: usize, step: usize, dimension: usize, value: f64, tolerance: f64 },
+    #[error("token {token} cannot come at step {step}, dimension {dimension}: {reason}")]
+    InvalidToken { token: u32, step: usize, dimension: usize, reason: &'static str },
+    #[error("the tokens end after {steps} of {horizon} steps")]
+    Unfinished { steps: usize, horizon: usize },
+    #[error("{0}")]
+    BadSetting(String),
 }

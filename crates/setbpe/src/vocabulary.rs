@@ -80,6 +80,13 @@ impl Vocabulary {
         }
     }
 
+    /// A row with one token's cells, and the rest absent.
+    pub(crate) fn cells_of(&self, token: u32) -> Vec<i32> {
+        let mut row = vec![ABSENT; self.bins.dimensions()];
+        self.spell(token, &mut row).expect("a token's own cells are disjoint");
+        row
+    }
+
     /// Sets the token's cells, or returns a dimension that is set already.
     fn spell(&self, token: u32, row: &mut [i32]) -> Result<(), usize> {
         if let Some(rank) = (token as usize).checked_sub(self.bins.atoms()) {

@@ -17,6 +17,8 @@ pub struct Progress {
     pub merges: usize,
     /// Merges that the vocabulary has room for.
     pub budget: usize,
+    /// The weight of the rows that this merge was made in.
+    pub count: u64,
     /// The weighted mean number of tokens in a row.
     pub tokens_per_action: f64,
 }
@@ -73,7 +75,12 @@ pub fn train_with_progress(
     let mut note = |pair, count| {
         merges.push(pair);
         tokens -= count;
-        on_merge(Progress { merges: merges.len(), budget, tokens_per_action: per_action(tokens) });
+        on_merge(Progress {
+            merges: merges.len(),
+            budget,
+            count,
+            tokens_per_action: per_action(tokens),
+        });
     };
     // Narrow ids halve the table, whose cache misses are most of the time.
     if vocab_size + records.bins().dimensions() <= u16::LIMIT {

@@ -3,19 +3,10 @@ use std::ops::RangeInclusive;
 
 use proptest::collection::vec;
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed, TestRunner};
+
 use setbpe::{ABSENT, Bins, Records, Vocabulary, strategies, train, train_with_progress};
 
-use crate::model;
-
-fn runner(cases: u32) -> TestRunner {
-    TestRunner::new(Config {
-        cases,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..Config::default()
-    })
-}
+use crate::{model, runner};
 
 fn assert_round_trip(vocabulary: &Vocabulary, row: &[i32], tokens: &[u32]) {
     let active: Vec<_> = row.iter().map(|&cell| cell != ABSENT).collect();

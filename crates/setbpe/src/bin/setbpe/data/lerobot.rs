@@ -1,0 +1,53 @@
+//! LeRobot's Parquet files: one episode each in v2, and many in v3. Both number them in a column.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use parquet::file::reader::{FileReader, SerializedFileReader};
+use parquet::record::Field;
+use parquet::schema::types::Type;
+
+use super::Data;
+use crate::output::progress_bar;
+
+pub(super) fn read(data: &mut Data, files: &[PathBuf]) -> Result<()> {
+    let (bar, mut episode) = (progress_bar("files", files.len()), None);
+    bar.wrap_iter(files.iter()).try_for_each(|file| {
+        read_file(data, file, &mut episode).with_context(|| file.display().to_string())
+    })
+}
+
+/// `episode` is the last row's, as an episode may go on in the next file.
+fn read_file(data: &mut Data, path: &Path, episode: &mut Option<Field>) -> Result<()> {
+    let reader = SerializedFileReader::new(File::open(path)?)?;
+    let schema = reader.metadata().file_metadata().schema();
+    let column =
+        |name: &str| schema.get_fields().iter().find(|field| field.name() == name).cloned();
+    let actions = column("action")
+        .or_else(|| column("actions"))
+        .context("it has no column `action` or `actions`")?;
+    // The other columns may hold images.
+    let wanted = [actions].into_iter().chain(column("episode_index")).collect();
+    let projection = Type::group_type_builder(schema.name()).with_fields(wanted).build()?;
+
+    for (number, row) in reader.get_row_iter(Some(projection))?.enumerate() {
+        let mut fields = row?.into_columns().into_iter().map(|(_, field)| field);
+        let value = |field: &Field| match *field {
+            Field::Float(value) => Ok(value.into()),
+            Field::Double(value) => Ok(value),
+            _ => bail!("row {number}'s action holds {field}, not floats"),
+        };
+        let values = match fields.next().unwrap_or(Field::Null) {
+            Field::ListInternal(list) => {
+                list.elements().iter().map(value).collect::<Result<Vec<f64>>>()?
+            }
+            single => vec![value(&single)?],
+        };
+        let index = fields.next();
+        let is_new = if index.is_some() { index != *episode } else { number == 0 };
+        *episode = index;
+        data.add(&values, values.len(), is_new).with_context(|| format!("row {number}"))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,132 @@
+//! `train` and `fit`.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::json;
+use setbpe::{Bins, Codec, Dimension, FitProgress, Kind, Records};
+
+use crate::Report;
+use crate::data::{Source, npy};
+use crate::output::{Output, progress_bar};
+
+#[derive(clap::Args)]
+pub(crate) struct TrainOptions {
+    /// An npy file of integers, [rows, dimensions]; -1 is an absent cell
+    codes: PathBuf,
+    /// Each dimension's number of cells
+    #[arg(long, required = true, value_delimiter = ',')]
+    bins: Vec<u32>,
+    /// An npy file of each row's weight [default: 1]
+    #[arg(long, value_name = "FILE")]
+    weights: Option<PathBuf>,
+    /// Atoms plus merges
+    #[arg(long, value_name = "N")]
+    vocab_size: usize,
+    /// The most threads to use. The trainer needs only one
+    #[arg(long, value_name = "N")]
+    threads: Option<usize>,
+    #[arg(short, long, value_name = "VOCAB.json")]
+    output: PathBuf,
+}
+
+pub(crate) fn train(options: &TrainOptions) -> Result<Report> {
+    let inputs: Vec<_> =
+        options.weights.iter().chain([&options.codes]).map(PathBuf::as_path).collect();
+    let (output, bins) = (Output::new(&options.output, &inputs)?, Bins::new(options.bins.clone())?);
+    let (shape, cells) =
+        npy::read_integers(&options.codes).with_context(|| options.codes.display().to_string())?;
+    ensure!(
+        matches!(shape[..], [_, dimensions] if dimensions == bins.dimensions()),
+        "the codes are {shape:?}, not [rows, {}] as --bins says",
+        bins.dimensions()
+    );
+    let records = match &options.weights {
+        Some(path) => Records::weighted(
+            &bins,
+            cells,
+            npy::read_integers(path).with_context(|| path.display().to_string())?.1,
+        ),
+        None => Records::aggregate(&bins, &cells),
+    }?;
+    let bar = progress_bar("merges", options.vocab_size.saturating_sub(bins.atoms()));
+    let (vocabulary, report) =
+        setbpe::train_with_progress(&records, options.vocab_size, |_| bar.inc(1))?;
+    output.write(|file| Ok(serde_json::to_writer(file, &vocabulary)?))?;
+    let text = format!(
+        "{} merges: {:.3} tokens an action, from {:.3}",
+        report.merges, report.tokens_per_action, report.tokens_per_action_initial
+    );
+    Ok((text, json!(report)))
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum KindName {
+    Absolute,
+    Difference,
+    Discrete,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct FitOptions {
+    #[command(flatten)]
+    source: Source,
+    /// The largest error, in the data's units: one for all dimensions, or one for each
+    #[arg(long, required = true, value_delimiter = ',', value_name = "E")]
+    tolerance: Vec<f64>,
+    /// What the values are: one kind for all dimensions, or one for each
+    #[arg(long, default_value = "absolute", value_delimiter = ',')]
+    kind: Vec<KindName>,
+    /// The most tokens in the vocabulary
+    #[arg(long, value_name = "N")]
+    vocab_size: usize,
+    #[arg(short, long, value_name = "CODEC.json")]
+    output: PathBuf,
+}
+
+fn for_each_dimension<T: Copy>(option: &str, given: &[T], dimensions: usize) -> Result<Vec<T>> {
+    match given {
+        [for_all] => Ok(vec![*for_all; dimensions]),
+        _ if given.len() == dimensions => Ok(given.into()),
+        _ => bail!("{option} has {} values, but the data has {dimensions} dimensions", given.len()),
+    }
+}
+
+pub(crate) fn fit(options: &FitOptions) -> Result<Report> {
+    let (output, data) =
+        (Output::new(&options.output, &[&options.source.data])?, options.source.read(None)?);
+    let kinds =
+        for_each_dimension("--kind", &options.kind, data.dimensions)?.into_iter().map(|name| {
+            match name {
+                KindName::Absolute => Kind::Absolute,
+                KindName::Difference => Kind::Difference,
+                KindName::Discrete => Kind::Discrete,
+            }
+        });
+    let tolerances = for_each_dimension("--tolerance", &options.tolerance, data.dimensions)?;
+    let dimensions: Vec<_> =
+        kinds.zip(tolerances).map(|(kind, tolerance)| Dimension { kind, tolerance }).collect();
+
+    let (episodes, bar) = (options.source.episodes(&data)?, progress_bar("reading", 1));
+    let codec = Codec::fit_with_progress(&episodes, &dimensions, options.vocab_size, |progress| {
+        let (of, done, len) = match progress {
+            FitProgress::Trial(done, len) => ("trials", done, len),
+            FitProgress::Merge(done, len) => ("merges", done, len),
+            _ => return,
+        };
+        bar.set_message(of);
+        bar.set_length(len as u64);
+        bar.set_position(done as u64);
+    })?;
+    output.write(|file| Ok(serde_json::to_writer(file, &codec)?))?;
+    let text = format!(
+        "{} tokens in the vocabulary, from {} episodes of {} dimensions",
+        codec.vocab_size(),
+        episodes.len(),
+        data.dimensions
+    );
+    Ok((
+        text,
+        json!({"vocab_size": codec.vocab_size(), "episodes": episodes.len(), "dimensions": data.dimensions}),
+    ))
+}

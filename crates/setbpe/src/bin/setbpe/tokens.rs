@@ -1,0 +1,107 @@
+//! `encode` and `decode`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::json;
+use setbpe::{Codec, Episode};
+
+use crate::Report;
+use crate::data::{Source, npy, read_text};
+use crate::output::{Output, progress_bar};
+
+#[derive(serde::Serialize, serde::Deserialize)]
+struct Line {
+    steps: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    start: Option<Vec<f64>>,
+    tokens: Vec<u32>,
+}
+
+pub(crate) fn read_codec(path: &Path) -> Result<Codec> {
+    let read = || anyhow::Ok(serde_json::from_str(&read_text(path)?)?);
+    read().with_context(|| format!("{} is not a codec", path.display()))
+}
+
+pub(crate) fn encode_all(codec: &Codec, episodes: &[Episode<'_>]) -> Result<Vec<Vec<u32>>> {
+    let bar = progress_bar("episodes", episodes.len());
+    Ok(codec.encode_each(episodes).inspect(|_| bar.inc(1)).collect::<Result<_, _>>()?)
+}
+
+#[derive(clap::Args)]
+pub(crate) struct EncodeOptions {
+    codec: PathBuf,
+    #[command(flatten)]
+    source: Source,
+    #[arg(short, long, value_name = "TOKENS.jsonl")]
+    output: PathBuf,
+}
+
+pub(crate) fn encode(options: &EncodeOptions) -> Result<Report> {
+    let (output, codec) = (
+        Output::new(&options.output, &[&options.codec, &options.source.data])?,
+        read_codec(&options.codec)?,
+    );
+    let data = options.source.read(Some(&codec))?;
+    let episodes = options.source.episodes(&data)?;
+    let sequences = encode_all(&codec, &episodes)?;
+    let tokens: usize = sequences.iter().map(Vec::len).sum();
+    output.write(|file| {
+        episodes.iter().zip(sequences).try_for_each(|(episode, tokens)| {
+            let line = Line {
+                steps: Some(episode.actions.len() / data.dimensions),
+                start: episode.start.map(Into::into),
+                tokens,
+            };
+            Ok(writeln!(file, "{}", serde_json::to_string(&line)?)?)
+        })
+    })?;
+    Ok((
+        format!("{tokens} tokens for {} episodes", episodes.len()),
+        json!({"episodes": episodes.len(), "tokens": tokens}),
+    ))
+}
+
+#[derive(clap::Args)]
+pub(crate) struct DecodeOptions {
+    codec: PathBuf,
+    /// JSON lines with `tokens`, `steps`, and `start` unless that is zero
+    tokens: PathBuf,
+    /// The steps of lines that do not say
+    #[arg(long, value_name = "STEPS")]
+    horizon: Option<usize>,
+    /// [episodes, steps, dims] for several episodes of one length; otherwise [steps, dims], end to end
+    #[arg(short, long, value_name = "OUT.npy")]
+    output: PathBuf,
+}
+
+pub(crate) fn decode(options: &DecodeOptions) -> Result<Report> {
+    let (output, codec) = (
+        Output::new(&options.output, &[&options.codec, &options.tokens])?,
+        read_codec(&options.codec)?,
+    );
+    let (name, mut episodes) = (options.tokens.display(), Vec::new());
+    let text = read_text(&options.tokens).with_context(|| name.to_string())?;
+    for (number, line) in (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()) {
+        let decode = || {
+            let Line { steps, start, tokens } = serde_json::from_str(line)?;
+            let steps = steps.or(options.horizon).context("it has no `steps`; give --horizon")?;
+            anyhow::Ok(codec.decode(&tokens, steps, start.as_deref())?)
+        };
+        episodes.push(decode().with_context(|| format!("{name}, line {number}"))?);
+    }
+    ensure!(!episodes.is_empty(), "{name} has no episodes");
+    let (actions, dimensions) = (episodes.concat(), codec.dimensions());
+    let is_a_block =
+        episodes.len() > 1 && episodes.iter().all(|episode| episode.len() == episodes[0].len());
+    let shape = if is_a_block {
+        vec![episodes.len(), episodes[0].len() / dimensions, dimensions]
+    } else {
+        vec![actions.len() / dimensions, dimensions]
+    };
+    output.write(|file| npy::write(file, &shape, actions))?;
+    Ok((
+        format!("{} episodes, as {shape:?}", episodes.len()),
+        json!({"episodes": episodes.len(), "shape": shape}),
+    ))
+}

@@ -1,0 +1,267 @@
+//! Fitting. What is not learned directly is chosen by trial, on episodes that the trial has not seen.
+
+use super::cells::{self, Cells};
+use super::channel::{Channel, Kind, Motion, Symbol};
+use super::{Codec, Episode, escape};
+use crate::temporal::{self, Grid};
+use crate::{Bins, Error, MAX_DIMENSIONS, MAX_VOCAB_SIZE, Records, Vocabulary};
+
+const LOOKAHEAD: usize = 32;
+const MOTIONS: [Motion; 5] =
+    [Motion::Steps(1), Motion::Ramps(4), Motion::Ramps(8), Motion::Ramps(16), Motion::Ramps(32)];
+/// Of the merges, the most that may be spatial.
+const SPATIAL_SHARES: [f64; 3] = [0.7, 0.45, 0.88];
+/// Trials use this many steps, in pieces of up to this many.
+const TRIAL_STEPS: usize = 32_000;
+const PIECE_STEPS: usize = 256;
+/// Less data than this is quantised again from later steps, up to so many times. Each time gives
+/// other cells, and together they keep the merges from being those of a few episodes.
+const ENOUGH_STEPS: usize = 400_000;
+const MOST_SHIFTS: usize = 16;
+const MAX_LEVELS: usize = 64;
+
+/// One dimension of an action.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Dimension {
+    /// What its values are.
+    pub kind: Kind,
+    /// The largest error of any decoded value, in the data's own units.
+    pub tolerance: f64,
+}
+
+/// Where fitting stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FitProgress {
+    /// This trial of so many, on a sample, is starting.
+    Trial(usize, usize),
+    /// This merge of at most so many is made.
+    Merge(usize, usize),
+}
+
+struct Fitter<'a> {
+    dimensions: &'a [Dimension],
+    /// By dimension; empty unless it is discrete.
+    levels: Vec<Vec<f64>>,
+    vocab_size: usize,
+}
+
+impl Codec {
+    /// Learns a codec of at most `vocab_size` tokens. Fit it on what it will encode: whole episodes,
+    /// or [chunks](Episode::chunks) of them.
+    pub fn fit(
+        episodes: &[Episode<'_>],
+        dimensions: &[Dimension],
+        vocab_size: usize,
+    ) -> Result<Self, Error> {
+        Self::fit_with_progress(episodes, dimensions, vocab_size, |_| {})
+    }
+
+    /// [`Self::fit`], telling `on_progress` how far it is.
+    pub fn fit_with_progress(
+        episodes: &[Episode<'_>],
+        dimensions: &[Dimension],
+        vocab_size: usize,
+        mut on_progress: impl FnMut(FitProgress),
+    ) -> Result<Self, Error> {
+        let fitter = Fitter::new(episodes, dimensions, vocab_size)?;
+        let (sample, held_out) = fitter.sample(episodes);
+        let mut trials = 0;
+        let mut tokens_with = |episodes: &[Episode<'_>], motion, share| {
+            trials += 1;
+            on_progress(FitProgress::Trial(trials, MOTIONS.len() + SPATIAL_SHARES.len()));
+            let codec = fitter.fit(episodes, motion, share, &mut |_| {});
+            let tokens = codec.and_then(|codec| {
+                codec.encode_each(&held_out).map(|tokens| Ok(tokens?.len())).sum()
+            });
+            // A fine unit may be unable to hold a value that a coarse one can.
+            tokens.unwrap_or(usize::MAX)
+        };
+        let motion = MOTIONS
+            .into_iter()
+            .min_by_key(|&motion| tokens_with(&sample, motion, SPATIAL_SHARES[0]))
+            .unwrap_or(MOTIONS[0]);
+        let sample = fitter.with_shifts(&sample, ENOUGH_STEPS / 4);
+        let share = SPATIAL_SHARES
+            .into_iter()
+            .min_by_key(|&share| tokens_with(&sample, motion, share))
+            .unwrap_or(SPATIAL_SHARES[0]);
+        fitter.fit(&fitter.with_shifts(episodes, ENOUGH_STEPS), motion, share, &mut on_progress)
+    }
+}
+
+impl<'a> Fitter<'a> {
+    fn new(
+        episodes: &[Episode<'_>],
+        dimensions: &'a [Dimension],
+        vocab_size: usize,
+    ) -> Result<Self, Error> {
+        if !(1..=MAX_DIMENSIONS).contains(&dimensions.len()) {
+            return Err(Error::DimensionCount(dimensions.len()));
+        } else if vocab_size > MAX_VOCAB_SIZE {
+            return Err(Error::VocabTooLarge(vocab_size));
+        }
+        let steps = episodes
+            .iter()
+            .enumerate()
+            .map(|(index, episode)| episode.check(dimensions.len(), index));
+        if steps.sum::<Result<usize, _>>()? == 0 {
+            return Err(Error::BadSetting("there are no steps to fit on".into()));
+        }
+        let mut fitter =
+            Self { dimensions, levels: vec![Vec::new(); dimensions.len()], vocab_size };
+        for (index, dimension) in dimensions.iter().enumerate() {
+            fitter.channel(index, MOTIONS[0]).check(index)?;
+            if dimension.kind == Kind::Discrete {
+                fitter.levels[index] = fitter.find_levels(episodes, index)?;
+            }
+        }
+        let atoms = fitter
+            .levels
+            .iter()
+            .map(|levels| if levels.is_empty() { 3 } else { levels.len() })
+            .sum::<usize>()
+            + escape::DIGITS;
+        if vocab_size < atoms {
+            Err(Error::VocabTooSmall { vocab_size, atoms })
+        } else {
+            Ok(fitter)
+        }
+    }
+
+    fn channel(&self, index: usize, motion: Motion) -> Channel {
+        let Dimension { kind, tolerance } = self.dimensions[index];
+        Channel { kind, tolerance, motion, reach: 0, levels: self.levels[index].clone() }
+    }
+
+    /// Values of the dimension, the most frequent first, such that every other is near one.
+    fn find_levels(&self, episodes: &[Episode<'_>], index: usize) -> Result<Vec<f64>, Error> {
+        let mut values: Vec<_> = episodes
+            .iter()
+            .flat_map(|episode| episode.actions.iter().skip(index).step_by(self.dimensions.len()))
+            .copied()
+            .collect();
+        values.sort_unstable_by(f64::total_cmp);
+        let mut runs: Vec<_> = values.chunk_by(|a, b| a == b).collect();
+        runs.sort_by_key(|run| std::cmp::Reverse(run.len()));
+        let mut levels = Vec::<f64>::new();
+        for value in runs.into_iter().map(|run| run[0]) {
+            if levels.iter().all(|level| (level - value).abs() > self.dimensions[index].tolerance) {
+                levels.push(value);
+            }
+            if levels.len() > MAX_LEVELS {
+                return Err(Error::BadSetting(format!(
+                    "dimension {index} has over {MAX_LEVELS} levels, so it is not discrete"
+                )));
+            }
+        }
+        Ok(levels)
+    }
+
+    fn steps(&self, episode: &Episode<'_>) -> usize {
+        episode.actions.len() / self.dimensions.len()
+    }
+
+    /// Pieces from all over the data: some to fit trials on, and a later fifth to judge them by.
+    fn sample<'e>(&self, episodes: &[Episode<'e>]) -> (Vec<Episode<'e>>, Vec<Episode<'e>>) {
+        let pieces = episodes.iter().flat_map(|&episode| {
+            let steps = self.steps(&episode);
+            (0..steps).step_by(PIECE_STEPS).map(move |first| {
+                episode.part(self.dimensions.len(), first..steps.min(first + PIECE_STEPS))
+            })
+        });
+        let every =
+            episodes.iter().map(|episode| self.steps(episode)).sum::<usize>().div_ceil(TRIAL_STEPS);
+        let mut sample: Vec<_> = pieces.step_by(every).collect();
+        let held_out =
+            if sample.len() > 1 { sample.split_off(sample.len() * 4 / 5) } else { sample.clone() };
+        (sample, held_out)
+    }
+
+    /// The episodes, and then their tails, up to about so many steps.
+    fn with_shifts<'e>(&self, episodes: &[Episode<'e>], enough_steps: usize) -> Vec<Episode<'e>> {
+        let steps: usize = episodes.iter().map(|episode| self.steps(episode)).sum();
+        let tails = (1..(enough_steps / steps).min(MOST_SHIFTS)).flat_map(|shift| {
+            let long_enough = episodes.iter().filter(move |episode| self.steps(episode) > shift);
+            long_enough
+                .map(move |episode| episode.part(self.dimensions.len(), shift..self.steps(episode)))
+        });
+        episodes.iter().copied().chain(tails).collect()
+    }
+
+    /// Atoms for nearly all of a dimension's numbers, as far as there is room. The rarest are such
+    /// things as an episode's first leap from zero, which a policy should not sample.
+    fn reach(
+        &self,
+        channel: &Channel,
+        episodes: &[Episode<'_>],
+        index: usize,
+    ) -> Result<u32, Error> {
+        let mut sizes = Vec::new();
+        for (number, &episode) in episodes.iter().enumerate() {
+            let symbols =
+                cells::quantize(channel, episode, (number, index), self.dimensions.len())?;
+            sizes.extend(symbols.into_iter().filter_map(|symbol| {
+                if let Symbol::Escape(number) = symbol { Some(number.unsigned_abs()) } else { None }
+            }));
+        }
+        sizes.sort_unstable();
+        let usual = sizes.get(sizes.len() * 9 / 10).map_or(0, |&size| 8 * size);
+        let largest = sizes.iter().rfind(|&&size| size <= usual).copied().unwrap_or(0);
+        let spare =
+            self.vocab_size - escape::DIGITS - self.levels.iter().map(Vec::len).sum::<usize>();
+        Ok(largest.min((spare / self.dimensions.len() / 6).clamp(1, 4096) as u64) as u32)
+    }
+
+    fn fit(
+        &self,
+        episodes: &[Episode<'_>],
+        motion: Motion,
+        spatial_share: f64,
+        on_progress: &mut dyn FnMut(FitProgress),
+    ) -> Result<Codec, Error> {
+        let mut channels: Vec<_> =
+            (0..self.dimensions.len()).map(|index| self.channel(index, motion)).collect();
+        for (index, channel) in
+            channels.iter_mut().enumerate().filter(|(_, channel)| channel.kind != Kind::Discrete)
+        {
+            channel.reach = self.reach(channel, episodes, index)?;
+        }
+        let bins = Bins::new(channels.iter().map(Channel::bins).collect::<Vec<_>>())?;
+        let budget = self.vocab_size - escape::DIGITS - bins.atoms();
+        let cells = episodes
+            .iter()
+            .enumerate()
+            .map(|(index, &episode)| Cells::of(&channels, episode, index));
+        let cells = cells.collect::<Result<Vec<_>, _>>()?;
+
+        let spatial = train_spatial(bins, &cells, (budget as f64 * spatial_share) as usize)?;
+        let (mut grid, made) = (Grid::new(), spatial.merges().len());
+        for cells in cells {
+            cells.tokenize(&spatial, &mut grid)?;
+            (0..LOOKAHEAD).for_each(|_| grid.push_step(&[]));
+        }
+        if u32::try_from(grid.steps()).is_err() {
+            return Err(Error::TooManyRows(grid.steps()));
+        }
+        let on_merge = |merges| on_progress(FitProgress::Merge(made + merges, budget));
+        let rules = temporal::train(grid, spatial.vocab_size(), LOOKAHEAD, budget - made, on_merge);
+        Codec::new(channels, spatial, rules)
+    }
+}
+
+/// Up to `budget` merges, less those of a single row, which say nothing about others.
+fn train_spatial(bins: Bins, cells: &[Cells], budget: usize) -> Result<Vocabulary, Error> {
+    let rows: Vec<i32> = cells.iter().flat_map(Cells::present_rows).flatten().copied().collect();
+    let mut repeated = 0;
+    let merges = match Records::aggregate(&bins, &rows) {
+        Err(Error::NoWeight) => Vec::new(),
+        records => {
+            let count = |step: crate::Progress| repeated += usize::from(step.count > 1);
+            crate::train_with_progress(&records?, bins.atoms() + budget, count)?.0.merges()
+                [..repeated]
+                .into()
+        }
+    };
+    Vocabulary::new(bins, merges)
+}

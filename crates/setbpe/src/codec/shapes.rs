@@ -1,0 +1,89 @@
+//! Which cells each token sets, counted from its root step.
+
+use crate::temporal::{MAX_LOOKAHEAD, Temporal};
+use crate::{ABSENT, Error, Vocabulary};
+
+/// Cells in all tokens together. Trained codecs have a hundredth of this.
+const MAX_CELLS: usize = 1 << 26;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Cell {
+    pub(super) offset: u16,
+    pub(super) dimension: u16,
+    pub(super) value: i32,
+}
+
+/// Up to 64 dimensions of one step, as bits.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Patch {
+    /// Its word in a table of steps by words.
+    pub(super) word: u32,
+    pub(super) bits: u64,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Shape {
+    /// Both in order, so that the first cell is at the anchor.
+    pub(super) cells: Box<[Cell]>,
+    pub(super) patches: Box<[Patch]>,
+    pub(super) span: usize,
+}
+
+impl Shape {
+    pub(super) fn anchor(&self) -> usize {
+        self.cells[0].dimension.into()
+    }
+}
+
+/// The shape of every token but the escapes', or why a temporal rule is not sound.
+pub(super) fn of_tokens(spatial: &Vocabulary, temporal: &Temporal) -> Result<Vec<Shape>, Error> {
+    let dimensions = spatial.bins().dimensions();
+    let (mut shapes, mut total) = (Vec::<Shape>::new(), 0);
+    for token in 0..(spatial.vocab_size() + temporal.rules().len()) as u32 {
+        let mut cells = Vec::new();
+        if let Some([left, right, offset]) = temporal.rule_of(token) {
+            let later = shapes[right as usize]
+                .cells
+                .iter()
+                .map(|cell| Cell { offset: cell.offset + offset as u16, ..*cell });
+            cells.extend(shapes[left as usize].cells.iter().copied().chain(later));
+            cells.sort_by_key(|cell| (cell.offset, cell.dimension));
+            let overlaps = cells
+                .windows(2)
+                .any(|two| (two[0].offset, two[0].dimension) == (two[1].offset, two[1].dimension));
+            if overlaps || usize::from(cells[cells.len() - 1].offset) >= MAX_LOOKAHEAD {
+                let reason = "joins tokens that overlap in time, or that span too many steps";
+                return Err(Error::BadMerge {
+                    rank: token as usize - spatial.bins().atoms(),
+                    left,
+                    right,
+                    reason,
+                });
+            }
+        } else {
+            let row = (0..).zip(spatial.cells_of(token)).filter(|&(_, value)| value != ABSENT);
+            cells.extend(row.map(|(dimension, value)| Cell { offset: 0, dimension, value }));
+        }
+        total += cells.len();
+        if total > MAX_CELLS {
+            return Err(Error::BadSetting(
+                "the codec's tokens set more than 2^26 cells in all".into(),
+            ));
+        }
+        let word = |cell: &Cell| {
+            (usize::from(cell.offset) * dimensions.div_ceil(64) + usize::from(cell.dimension) / 64)
+                as u32
+        };
+        let patch = |cells: &[Cell]| Patch {
+            word: word(&cells[0]),
+            bits: cells.iter().map(|cell| 1 << (cell.dimension % 64)).sum(),
+        };
+        let patches = cells.chunk_by(|a, b| word(a) == word(b)).map(patch).collect();
+        shapes.push(Shape {
+            span: usize::from(cells[cells.len() - 1].offset) + 1,
+            cells: cells.into(),
+            patches,
+        });
+    }
+    Ok(shapes)
+}

@@ -1,0 +1,219 @@
+//! The `setbpe` command, on each layout of data.
+
+use std::fs::{self, File};
+use std::path::Path;
+use std::process::Command;
+use std::sync::Arc;
+
+use npyz::{NpyFile, Order, WriterBuilder};
+use parquet::data_type::{DoubleType, Int64Type};
+use parquet::file::writer::SerializedFileWriter;
+use serde_json::{Value, json};
+
+use crate::codec::recording;
+
+const STEPS: usize = 25;
+const FIT: &str = "--tolerance 0.01,0.05,0.1,0.01 --kind absolute,difference,discrete,absolute --vocab-size 120 -o codec.json";
+
+/// The JSON result, or else the error.
+fn run(folder: &Path, arguments: &str) -> Value {
+    let output = Command::new(env!("CARGO_BIN_EXE_setbpe"))
+        .args(arguments.split(' '))
+        .arg("--json")
+        .current_dir(folder)
+        .output()
+        .unwrap();
+    if output.status.success() {
+        serde_json::from_slice(&output.stdout).unwrap()
+    } else {
+        String::from_utf8_lossy(&output.stderr).into()
+    }
+}
+
+fn assert_refused(folder: &Path, arguments: &str, cause: &str) {
+    let outcome = run(folder, arguments);
+    assert!(
+        outcome.as_str().is_some_and(|message| message.contains(cause)),
+        "{arguments}: {outcome}"
+    );
+}
+
+fn write_npy<T: npyz::AutoSerialize>(
+    path: &Path,
+    shape: &[u64],
+    order: Order,
+    values: impl IntoIterator<Item = T>,
+) {
+    let options = npyz::WriteOptions::new().default_dtype().shape(shape).order(order);
+    let mut writer = options.writer(File::create(path).unwrap()).begin_nd().unwrap();
+    writer.extend(values).and_then(|()| writer.finish()).unwrap();
+}
+
+fn write_parquet(path: &Path, actions: &[f64], first_step: usize) {
+    let schema = "message m { optional group action (LIST) { repeated group list { optional double element; } } required int64 episode_index; }";
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    let schema = Arc::new(parquet::schema::parser::parse_message_type(schema).unwrap());
+    let mut file =
+        SerializedFileWriter::new(File::create(path).unwrap(), schema, Arc::default()).unwrap();
+    let mut group = file.next_row_group().unwrap();
+    let mut column = group.next_column().unwrap().unwrap();
+    let repeats = [0, 1, 1, 1].repeat(actions.len() / 4);
+    column
+        .typed::<DoubleType>()
+        .write_batch(actions, Some(&vec![3; actions.len()]), Some(&repeats))
+        .unwrap();
+    column.close().unwrap();
+    let mut column = group.next_column().unwrap().unwrap();
+    let episodes: Vec<_> =
+        (first_step..).take(actions.len() / 4).map(|step| (step / STEPS) as i64).collect();
+    column.typed::<Int64Type>().write_batch(&episodes, None, None).unwrap();
+    column.close().and_then(|()| group.close()).and_then(|_| file.close()).unwrap();
+}
+
+/// Eleven episodes in each layout, so that `_10` must sort after `_9`. Returns the layouts' names.
+fn write_layouts(folder: &Path, actions: &[f64]) -> [&'static str; 8] {
+    let shape = [11, STEPS as u64, 4];
+    write_npy(&folder.join("c.npy"), &shape, Order::C, actions.iter().copied());
+    let transposed = (0..actions.len())
+        .map(|at| actions[at % 11 * STEPS * 4 + at / 11 % STEPS * 4 + at / 11 / STEPS]);
+    write_npy(&folder.join("f.npy"), &shape, Order::Fortran, transposed);
+
+    let rows = actions
+        .chunks(4)
+        .enumerate()
+        .map(|(step, a)| format!("{step},{},{},{},{},{}\n", step / STEPS, a[0], a[1], a[2], a[3]));
+    let csv = format!(",Episode,x,dy,grip,z\n{}", rows.collect::<String>());
+    fs::write(
+        folder.join("excel.csv"),
+        format!(
+            "\u{feff}{};;;;;\r\n",
+            csv.replace(',', ";").replace('.', ",").replace('\n', "\r\n")
+        ),
+    )
+    .unwrap();
+    fs::write(folder.join("plain.csv"), csv).unwrap();
+
+    ["aloha", "v2", "v2/meta", "v3", "v3/meta"]
+        .iter()
+        .for_each(|name| fs::create_dir(folder.join(name)).unwrap());
+    let libero = hdf5::File::create(folder.join("libero.hdf5")).unwrap();
+    for (index, episode) in actions.chunks(STEPS * 4).enumerate() {
+        let aloha = hdf5::File::create(folder.join(format!("aloha/episode_{index}.hdf5"))).unwrap();
+        for (file, name) in
+            [(&aloha, "action".into()), (&libero, format!("data/demo_{index}/actions"))]
+        {
+            file.new_dataset::<f64>()
+                .shape([STEPS, 4])
+                .create(name.as_str())
+                .unwrap()
+                .write_raw(episode)
+                .unwrap();
+        }
+        write_parquet(
+            &folder.join(format!("v2/data/chunk-000/episode_{index:06}.parquet")),
+            episode,
+            index * STEPS,
+        );
+    }
+    for (index, part) in actions.chunks(160 * 4).enumerate() {
+        write_parquet(
+            &folder.join(format!("v3/data/chunk-000/file-{index:03}.parquet")),
+            part,
+            index * 160,
+        );
+    }
+    ["c.npy", "f.npy", "plain.csv", "excel.csv", "aloha", "libero.hdf5", "v2", "v3"]
+}
+
+#[test]
+fn every_layout_gives_the_same_tokens_which_decode() {
+    let (folder, actions) = (tempfile::tempdir().unwrap(), recording(11 * STEPS, 0.0));
+    let (folder, layouts) = (folder.path(), write_layouts(folder.path(), &actions));
+    assert_eq!(run(folder, &format!("fit v3 {FIT}"))["episodes"], 11);
+    let tokens = layouts.map(|layout| {
+        assert_eq!(
+            run(folder, &format!("encode codec.json {layout} -o tokens.jsonl"))["episodes"],
+            11,
+            "{layout}"
+        );
+        fs::read_to_string(folder.join("tokens.jsonl")).unwrap()
+    });
+    assert!(tokens.iter().all(|lines| *lines == tokens[0]));
+
+    for (chunks, shape) in [("", [11, 25, 4]), (" --horizon 5", [55, 5, 4])] {
+        run(folder, &format!("encode codec.json c.npy -o tokens.jsonl{chunks}"));
+        assert_eq!(run(folder, "decode codec.json tokens.jsonl -o out.npy")["shape"], json!(shape));
+        let decoded: Vec<f64> =
+            NpyFile::new(File::open(folder.join("out.npy")).unwrap()).unwrap().into_vec().unwrap();
+        let worst =
+            decoded.iter().zip(&actions).step_by(4).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max);
+        assert!(worst <= 0.01);
+        assert_eq!(
+            run(folder, &format!("eval codec.json c.npy --svg e.svg{chunks}"))["max_error"][0],
+            worst
+        );
+    }
+    assert_eq!(fs::read_to_string(folder.join("e.svg")).unwrap().matches("<polyline").count(), 8);
+    assert_refused(folder, "encode codec.json c.npy -o c.npy", "would be overwritten");
+    assert_refused(folder, "encode codec.json c.npy --horizon 26 -o t", "no episode has");
+    fs::write(folder.join("tokens.jsonl"), "\n{\"tokens\": [], \"steps\": 3}").unwrap();
+    assert_refused(
+        folder,
+        "decode codec.json tokens.jsonl -o out.npy",
+        "line 2: the tokens end after 0 of 3",
+    );
+}
+
+#[test]
+fn doubtful_csv_is_named() {
+    let folder = tempfile::tempdir().unwrap();
+    for (text, cause) in [
+        ("", "no steps"),
+        ("My robot\na,b\n1,2\n", "line 2 has 2 fields"),
+        ("a,b\n1,\n", "line 2, column 2"),
+        ("0,1\n0.5,0.5\n", "may be a header"),
+        ("a,b\n1,NaN\n", "episode 0, step 0, dimension 1"),
+        ("episode,a\n1,0\n2,0\n1,0\n", "returns to episode"),
+        ("a,b\n1,2\n", "--kind has 4 values"),
+    ] {
+        fs::write(folder.path().join("a.csv"), text).unwrap();
+        assert_refused(folder.path(), &format!("fit a.csv {FIT}"), cause);
+    }
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 1, "a failure leaves no file");
+}
+
+#[test]
+fn train_writes_spatial_merges() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    write_npy(&folder.join("codes.npy"), &[3, 2], Order::C, [0i16, 0, 0, 0, 1, 1]);
+    write_npy(&folder.join("weights.npy"), &[3], Order::C, [1i64, 1, 5]);
+    for (weights, merges) in [("", json!([[0, 2]])), (" --weights weights.npy", json!([[1, 3]]))] {
+        assert_eq!(
+            run(
+                folder,
+                &format!(
+                    "train codes.npy --bins 2,2 --vocab-size 5 --threads 1 -o v.json{weights}"
+                )
+            )["merges"],
+            1
+        );
+        assert_eq!(
+            serde_json::from_slice::<Value>(&fs::read(folder.join("v.json")).unwrap()).unwrap()["spatial_merges"],
+            merges
+        );
+    }
+    write_npy(&folder.join("floats.npy"), &[1, 2], Order::C, [0.5f32, 1.0]);
+    write_npy(&folder.join("weights.npy"), &[3], Order::C, [1i64, -1, 5]);
+    assert_refused(folder, "train floats.npy --bins 2,2 --vocab-size 5 -o v.json", "not integers");
+    assert_refused(
+        folder,
+        "train codes.npy --bins 2,2,2 --vocab-size 9 -o v.json",
+        "as --bins says",
+    );
+    assert_refused(
+        folder,
+        "train codes.npy --bins 2,2 --weights weights.npy --vocab-size 5 -o v.json",
+        "-1 is out of range",
+    );
+}
