@@ -100,9 +100,15 @@ pub(crate) fn run(setup: &Setup) -> Result<()> {
         *position
     };
     let actions: Vec<_> = (0..14_000_000).map(&mut next).collect();
+    let (_, _, reference) = crate::setbpe::workload(setup, 1_000_000, 2)?;
     Figure::time(
         "fit 1,000,000 x 14, both stages",
         seconds(|| fit(&actions, 250, 14, 0.25).expect("the workload is valid")),
+    )
+    .beside(
+        "the reference's spatial stage alone",
+        reference.map(|figures| figures.seconds),
+        Target::Times(1.0),
     );
     Ok(())
 }

@@ -1,3 +1,5 @@
+use std::path::PathBuf;
+
 use anyhow::{Result, ensure};
 use setbpe::{Bins, Records, train};
 
@@ -7,24 +9,33 @@ use crate::setup::{Setup, read_npy};
 const ARM_BINS: [u32; 7] = [17, 17, 17, 41, 41, 41, 2];
 
 #[derive(serde::Deserialize)]
-struct Reference {
-    seconds: f64,
+pub(crate) struct Reference {
+    pub(crate) seconds: f64,
     peak_bytes: f64,
     merges: Vec<[u32; 2]>,
 }
 
+/// The folder of so many records, their bins, and how the reference does on them.
+pub(crate) fn workload(
+    setup: &Setup,
+    rows: usize,
+    arms: usize,
+) -> Result<(PathBuf, Bins, Option<Reference>)> {
+    let folder = setup.workload(&format!("records-{rows}"), |out| {
+        setup.script(
+            "make_records.py",
+            &[&out, &format!("--records={rows}"), &format!("--arms={arms}")],
+        )
+    })?;
+    let bins = Bins::new(ARM_BINS.repeat(arms))?;
+    let counts: Vec<_> = bins.counts().iter().map(u32::to_string).collect();
+    let reference = setup.reference("setbpe", &[&folder, &counts.join(",")])?;
+    Ok((folder, bins, reference))
+}
+
 pub(crate) fn run(setup: &Setup) -> Result<()> {
     for (rows, arms) in [(200_000, 1), (1_000_000, 2)] {
-        let folder = setup.workload(&format!("records-{rows}"), |out| {
-            setup.script(
-                "make_records.py",
-                &[&out, &format!("--records={rows}"), &format!("--arms={arms}")],
-            )
-        })?;
-        let bins = Bins::new(ARM_BINS.repeat(arms))?;
-        let counts: Vec<_> = bins.counts().iter().map(u32::to_string).collect();
-        let reference: Option<Reference> =
-            setup.reference("setbpe", &[&folder, &counts.join(",")])?;
+        let (folder, bins, reference) = workload(setup, rows, arms)?;
         let reference = reference.as_ref();
 
         let cells: Vec<i32> = read_npy(&folder.join("codes.npy"))?;

@@ -31,13 +31,19 @@ impl TokenBatch {
 }
 
 /// `[decoders, vocab_size]`, true for tokens that may not come next: for
-/// `logits.mask_fill(forbidden, f32::NEG_INFINITY)`. All of a finished decoder's row is true.
+/// `logits.mask_fill(forbidden, f32::NEG_INFINITY)`. A finished decoder admits token 0 alone, the
+/// padding, so that its softmax is still a number.
 pub fn forbidden_next(
     decoders: &[crate::Decoder<'_>],
     escapes: Escapes,
     device: &Device,
 ) -> Result<Tensor<2, Bool>, Error> {
-    let masks: Vec<_> = decoders.iter().map(|decoder| decoder.mask(escapes)).collect();
+    let mask = |decoder: &crate::Decoder<'_>| {
+        let mut mask = decoder.mask(escapes);
+        mask[0] |= decoder.is_done();
+        mask
+    };
+    let masks: Vec<_> = decoders.iter().map(mask).collect();
     let vocab_size = masks.first().map_or(0, Vec::len);
     if masks.iter().any(|mask| mask.len() != vocab_size) {
         return Err(Error::BadSetting("the decoders' codecs differ in vocabulary size".into()));

@@ -134,7 +134,7 @@ impl<'a> Fitter<'a> {
         Channel { kind, tolerance, motion, reach: 0, levels: self.levels[index].clone() }
     }
 
-    /// Values of the dimension, the most frequent first, such that every other is near one.
+    /// The dimension's values; if they are many, the most frequent, such that every other is near one.
     fn find_levels(&self, episodes: &[Episode<'_>], index: usize) -> Result<Vec<f64>, Error> {
         let mut values: Vec<_> = episodes
             .iter()
@@ -144,6 +144,9 @@ impl<'a> Fitter<'a> {
         values.sort_unstable_by(f64::total_cmp);
         let mut runs: Vec<_> = values.chunk_by(|a, b| a == b).collect();
         runs.sort_by_key(|run| std::cmp::Reverse(run.len()));
+        if runs.len() <= MAX_LEVELS {
+            return Ok(runs.into_iter().map(|run| run[0]).collect());
+        }
         let mut levels = Vec::<f64>::new();
         for value in runs.into_iter().map(|run| run[0]) {
             if levels.iter().all(|level| (level - value).abs() > self.dimensions[index].tolerance) {
@@ -189,8 +192,20 @@ impl<'a> Fitter<'a> {
         episodes.iter().copied().chain(tails).collect()
     }
 
-    /// Atoms for nearly all of a dimension's numbers, as far as there is room. The rarest are such
-    /// things as an episode's first leap from zero, which a policy should not sample.
+    /// Whether a position's first change, from a start that was not given, dwarfs all later ones.
+    fn starts_with_a_leap(&self, episode: Episode<'_>, index: usize) -> bool {
+        let Dimension { kind, tolerance } = self.dimensions[index];
+        let values = episode.actions.iter().skip(index).step_by(self.dimensions.len());
+        let is_leap = |first: &f64| {
+            let changes = values.clone().zip(values.clone().skip(1)).map(|(a, b)| (a - b).abs());
+            first.abs() > 4.0 * (tolerance + changes.fold(0.0, f64::max))
+        };
+        kind == Kind::Absolute
+            && episode.start.is_none()
+            && values.clone().next().is_some_and(is_leap)
+    }
+
+    /// Atoms for a dimension's usual numbers, as far as there is room. A policy should sample no others.
     fn reach(
         &self,
         channel: &Channel,
@@ -201,7 +216,9 @@ impl<'a> Fitter<'a> {
         for (number, &episode) in episodes.iter().enumerate() {
             let symbols =
                 cells::quantize(channel, episode, (number, index), self.dimensions.len())?;
-            sizes.extend(symbols.into_iter().filter_map(|symbol| {
+            // With ramps, the second number brakes the first.
+            let skipped = if self.starts_with_a_leap(episode, index) { 2 } else { 0 };
+            sizes.extend(symbols.into_iter().skip(skipped).filter_map(|symbol| {
                 if let Symbol::Escape(number) = symbol { Some(number.unsigned_abs()) } else { None }
             }));
         }

@@ -9,15 +9,17 @@ pub(crate) struct Grid {
     pub(crate) tokens: Vec<u32>,
     /// Where each step's slots start, and where the last one's end.
     starts: Vec<usize>,
+    step_of_slot: Vec<u32>,
 }
 
 impl Grid {
     pub(crate) fn new() -> Self {
-        Self { tokens: Vec::new(), starts: vec![0] }
+        Self { tokens: Vec::new(), starts: vec![0], step_of_slot: Vec::new() }
     }
 
     pub(crate) fn push_step(&mut self, tokens: &[u32]) {
         self.tokens.extend_from_slice(tokens);
+        self.step_of_slot.resize(self.tokens.len(), self.steps() as u32);
         self.starts.push(self.tokens.len());
     }
 
@@ -32,6 +34,15 @@ impl Grid {
 
     pub(crate) fn at(&self, step: usize) -> impl Iterator<Item = u32> {
         self.tokens[self.slots(step)].iter().copied().filter(|&token| token != NO_TOKEN)
+    }
+
+    /// Each slot of some steps with its step, empty ones too.
+    pub(super) fn within(&self, steps: Range<usize>) -> impl Iterator<Item = (usize, u32)> {
+        let slots = self.starts[steps.start]..self.starts[steps.end.min(self.steps())];
+        self.step_of_slot[slots.clone()]
+            .iter()
+            .zip(&self.tokens[slots])
+            .map(|(&step, &token)| (step as usize, token))
     }
 
     pub(super) fn find(&self, step: usize, token: u32) -> Option<usize> {

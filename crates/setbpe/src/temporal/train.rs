@@ -6,8 +6,6 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use foldhash::HashMap;
-
 use super::{Grid, Rule};
 
 /// A rule that was seen once says nothing about other episodes.
@@ -21,7 +19,9 @@ struct Trainer {
     roots: Vec<Vec<u32>>,
     floor: usize,
     bounds: BinaryHeap<(usize, Reverse<Rule>)>,
-    tally: HashMap<Rule, usize>,
+    /// Counts by the other token, its side and the offset, and which of them are not zero.
+    tally: Vec<u32>,
+    tallied: Vec<usize>,
 }
 
 /// Up to `budget` rules. Episodes in `grid` are at least `lookahead` empty steps apart.
@@ -45,7 +45,8 @@ pub(crate) fn train(
         roots,
         floor,
         bounds: BinaryHeap::new(),
-        tally: HashMap::default(),
+        tally: Vec::new(),
+        tallied: Vec::new(),
     };
     trainer.tally_all();
 
@@ -72,30 +73,32 @@ impl Trainer {
 
     /// Bounds the rules in which `token` is the newer of the two.
     fn tally(&mut self, token: u32) {
-        let (grid, spans) = (&self.grid, &self.spans);
+        let (grid, spans, lookahead) = (&self.grid, &self.spans, self.lookahead);
         self.roots[token as usize].retain(|&step| grid.find(step as usize, token).is_some());
+        self.tally.resize((spans.len() + 1) * 2 * lookahead, 0);
         for step in self.roots[token as usize].iter().map(|&step| step as usize) {
-            for offset in 1..self.lookahead {
-                let later = grid.at(step + offset).filter(|&other| {
-                    other <= token && offset + spans[other as usize] <= self.lookahead
-                });
-                later.for_each(|other| {
-                    *self.tally.entry([token, other, offset as u32]).or_default() += 1
-                });
-                if offset <= step && offset + spans[token as usize] <= self.lookahead {
-                    let earlier = grid.at(step - offset).filter(|&other| other < token);
-                    earlier.for_each(|other| {
-                        *self.tally.entry([other, token, offset as u32]).or_default() += 1
-                    });
+            let first = step.saturating_sub(lookahead - spans[token as usize]);
+            for (other_step, other) in grid.within(first..step + lookahead) {
+                // Newer tokens and empty slots all count as the next token, which spares a branch.
+                let index =
+                    other.min(token + 1) as usize * 2 * lookahead + other_step + lookahead - step;
+                self.tally[index] += 1;
+                if self.tally[index] == 1 {
+                    self.tallied.push(index);
                 }
             }
         }
-        let tallied = std::mem::take(&mut self.tally).into_iter();
-        self.bounds.extend(
-            tallied
-                .filter(|&(_, count)| count >= self.floor)
-                .map(|(rule, count)| (count, Reverse(rule))),
-        );
+        for index in self.tallied.drain(..) {
+            let (other, place) = ((index / (2 * lookahead)) as u32, index % (2 * lookahead));
+            let (offset, count) =
+                (place.abs_diff(lookahead), std::mem::take(&mut self.tally[index]) as usize);
+            let [left, right] = if place > lookahead { [token, other] } else { [other, token] };
+            let is_new =
+                if place > lookahead { other <= token } else { offset > 0 && other < token };
+            if is_new && count >= self.floor && offset + spans[right as usize] <= lookahead {
+                self.bounds.push((count, Reverse([left, right, offset as u32])));
+            }
+        }
     }
 
     fn take_best(&mut self) -> Option<Rule> {

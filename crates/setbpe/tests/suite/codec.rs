@@ -211,6 +211,17 @@ fn bad_settings_and_files() {
     }
 }
 
+#[test]
+fn the_first_leap_from_zero_cannot_be_sampled() {
+    let dimension = Dimension { kind: Kind::Absolute, tolerance: 0.01 };
+    let codec = Codec::fit(&[Episode::from(&[1.5; 40]); 9], &[dimension], 4096).unwrap();
+    let decoder = codec.decoder(32, None).unwrap();
+    for (token, _) in (0..).zip(decoder.mask(Escapes::Forbidden)).filter(|&(_, is_valid)| is_valid)
+    {
+        assert!(decoder.clone().push(token).unwrap().iter().all(|&value| value == 0.0));
+    }
+}
+
 fn batches_and_masks_as_tensors(device: &Device) {
     let (long, short) = (recording(30, 0.0), recording(3, 0.0));
     let codec = Codec::fit(&[Episode::from(&long)], &DIMENSIONS, 100).unwrap();

@@ -156,6 +156,17 @@ fn every_layout_gives_the_same_tokens_which_decode() {
     assert_eq!(fs::read_to_string(folder.join("e.svg")).unwrap().matches("<polyline").count(), 8);
     assert_refused(folder, "encode codec.json c.npy -o c.npy", "would be overwritten");
     assert_refused(folder, "encode codec.json c.npy --horizon 26 -o t", "no episode has");
+    assert_refused(
+        folder,
+        "encode codec.json aloha -o aloha/episode_1.hdf5",
+        "would be overwritten",
+    );
+    run(folder, "encode codec.json c.npy --horizon 9 --start first -o tokens.jsonl");
+    assert!(
+        fs::read_to_string(folder.join("tokens.jsonl"))
+            .unwrap()
+            .starts_with(r#"{"episode":0,"first_step":0,"steps":9,"start":[0.0,0.1,"#)
+    );
     fs::write(folder.join("tokens.jsonl"), "\n{\"tokens\": [], \"steps\": 3}").unwrap();
     assert_refused(
         folder,
@@ -165,19 +176,38 @@ fn every_layout_gives_the_same_tokens_which_decode() {
 }
 
 #[test]
+fn csv_as_numpy_and_pandas_write_it() {
+    let folder = tempfile::tempdir().unwrap();
+    for (text, episodes, dimensions) in [
+        ("# episode,Time (s),x\n0,0.1,5\n1,0.1,6\n", 2, 1),
+        (",0,1\n0,0.5,0.5\n1,0.5,0.5\n", 1, 2),
+        ("1.0e+00 2.0e+00 3\n1 2 3\n", 1, 3),
+        ("X,T\n1,90\n2,80\n", 1, 2),
+    ] {
+        fs::write(folder.path().join("a.csv"), text).unwrap();
+        let report = run(folder.path(), "fit a.csv --tolerance 1 --vocab-size 99 -o codec.json");
+        assert_eq!(
+            (&report["episodes"], &report["dimensions"]),
+            (&json!(episodes), &json!(dimensions)),
+            "{text}"
+        );
+    }
+}
+
+#[test]
 fn doubtful_csv_is_named() {
     let folder = tempfile::tempdir().unwrap();
     for (text, cause) in [
         ("", "no steps"),
         ("My robot\na,b\n1,2\n", "line 2 has 2 fields"),
-        ("a,b\n1,\n", "line 2, column 2"),
+        ("a,b\n1,\n", "line 2: column 2"),
         ("0,1\n0.5,0.5\n", "may be a header"),
-        ("a,b\n1,NaN\n", "episode 0, step 0, dimension 1"),
+        ("a,b,c,d\n0,0,0,0\n1,NaN,0,0\n", "episode 0, step 1, dimension 1"),
         ("episode,a\n1,0\n2,0\n1,0\n", "returns to episode"),
         ("a,b\n1,2\n", "--kind has 4 values"),
     ] {
         fs::write(folder.path().join("a.csv"), text).unwrap();
-        assert_refused(folder.path(), &format!("fit a.csv {FIT}"), cause);
+        assert_refused(folder.path(), &format!("fit a.csv --horizon 1 {FIT}"), cause);
     }
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 1, "a failure leaves no file");
 }

@@ -23,7 +23,8 @@ fn a_damaged_block_is_a_counted_miss_and_is_written_again() {
             bytes[at] = b'x';
         }
     };
-    let spoilers: [&dyn Fn(&[PathBuf]); 7] = [
+    type Spoiler<'a> = &'a dyn Fn(&[PathBuf]);
+    let spoilers: [Spoiler<'_>; 7] = [
         &|files| edit(&files[1], &Vec::clear),
         &|files| edit(&files[1], &|bytes| bytes.truncate(3000)),
         &|files| edit(&files[1], &|bytes| bytes[4000] ^= 1),

@@ -33,8 +33,8 @@ pub(crate) fn run(options: &Options) -> Result<Report> {
         .transpose()?;
     let codec = read_codec(&options.codec)?;
     let data = options.source.read(Some(&codec))?;
-    let (episodes, dimensions) = (options.source.episodes(&data)?, data.dimensions);
-    let sequences = encode_all(&codec, &episodes)?;
+    let (pieces, dimensions) = (options.source.pieces(&data)?, data.dimensions);
+    let (episodes, sequences) = (&pieces.episodes, encode_all(&codec, &pieces)?);
     let decode = |index: usize| {
         codec.decode(
             &sequences[index],

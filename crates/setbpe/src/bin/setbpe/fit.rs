@@ -107,8 +107,9 @@ pub(crate) fn fit(options: &FitOptions) -> Result<Report> {
     let dimensions: Vec<_> =
         kinds.zip(tolerances).map(|(kind, tolerance)| Dimension { kind, tolerance }).collect();
 
-    let (episodes, bar) = (options.source.episodes(&data)?, progress_bar("reading", 1));
-    let codec = Codec::fit_with_progress(&episodes, &dimensions, options.vocab_size, |progress| {
+    let (pieces, bar) = (options.source.pieces(&data)?, progress_bar("trials", 1));
+    let episodes = &pieces.episodes;
+    let codec = Codec::fit_with_progress(episodes, &dimensions, options.vocab_size, |progress| {
         let (of, done, len) = match progress {
             FitProgress::Trial(done, len) => ("trials", done, len),
             FitProgress::Merge(done, len) => ("merges", done, len),
@@ -117,7 +118,8 @@ pub(crate) fn fit(options: &FitOptions) -> Result<Report> {
         bar.set_message(of);
         bar.set_length(len as u64);
         bar.set_position(done as u64);
-    })?;
+    })
+    .map_err(|error| pieces.locate(error))?;
     output.write(|file| Ok(serde_json::to_writer(file, &codec)?))?;
     let text = format!(
         "{} tokens in the vocabulary, from {} episodes of {} dimensions",

@@ -7,6 +7,8 @@ use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use tempfile::NamedTempFile;
 
+use crate::data::extension;
+
 pub(crate) struct Output {
     path: PathBuf,
     file: NamedTempFile,
@@ -15,10 +17,17 @@ pub(crate) struct Output {
 impl Output {
     /// Fails now, before any long work, if `path` cannot be written or is one of `inputs`.
     pub(crate) fn new(path: &Path, inputs: &[&Path]) -> Result<Self> {
-        let is_input = path.canonicalize().is_ok_and(|path| {
-            inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == path))
-        });
-        ensure!(!is_input, "{} is an input, and would be overwritten", path.display());
+        if let Ok(existing) = path.canonicalize() {
+            ensure!(existing.is_file(), "{} is not a regular file", path.display());
+            let is_recording = ["h5", "hdf5", "parquet"].contains(&extension(&existing).as_str());
+            let is_input =
+                |input: PathBuf| existing == input || (is_recording && existing.starts_with(input));
+            ensure!(
+                !inputs.iter().flat_map(|input| input.canonicalize()).any(is_input),
+                "{} is an input, and would be overwritten",
+                path.display()
+            );
+        }
         let mut builder = tempfile::Builder::new();
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));

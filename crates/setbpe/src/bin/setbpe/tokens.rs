@@ -4,14 +4,18 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
-use setbpe::{Codec, Episode};
+use setbpe::Codec;
 
 use crate::Report;
-use crate::data::{Source, npy, read_text};
+use crate::data::{Pieces, Source, npy, read_text};
 use crate::output::{Output, progress_bar};
 
 #[derive(serde::Serialize, serde::Deserialize)]
+// A misspelt `start` would otherwise decode from zero.
+#[serde(deny_unknown_fields)]
 struct Line {
+    episode: Option<usize>,
+    first_step: Option<usize>,
     steps: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     start: Option<Vec<f64>>,
@@ -23,9 +27,10 @@ pub(crate) fn read_codec(path: &Path) -> Result<Codec> {
     read().with_context(|| format!("{} is not a codec", path.display()))
 }
 
-pub(crate) fn encode_all(codec: &Codec, episodes: &[Episode<'_>]) -> Result<Vec<Vec<u32>>> {
-    let bar = progress_bar("episodes", episodes.len());
-    Ok(codec.encode_each(episodes).inspect(|_| bar.inc(1)).collect::<Result<_, _>>()?)
+pub(crate) fn encode_all(codec: &Codec, pieces: &Pieces<'_>) -> Result<Vec<Vec<u32>>> {
+    let bar = progress_bar("episodes", pieces.episodes.len());
+    let sequences: Result<_, _> = bar.wrap_iter(codec.encode_each(&pieces.episodes)).collect();
+    Ok(sequences.map_err(|error| pieces.locate(error))?)
 }
 
 #[derive(clap::Args)]
@@ -43,18 +48,22 @@ pub(crate) fn encode(options: &EncodeOptions) -> Result<Report> {
         read_codec(&options.codec)?,
     );
     let data = options.source.read(Some(&codec))?;
-    let episodes = options.source.episodes(&data)?;
-    let sequences = encode_all(&codec, &episodes)?;
+    let pieces = options.source.pieces(&data)?;
+    let (episodes, sequences) = (&pieces.episodes, encode_all(&codec, &pieces)?);
     let tokens: usize = sequences.iter().map(Vec::len).sum();
     output.write(|file| {
-        episodes.iter().zip(sequences).try_for_each(|(episode, tokens)| {
-            let line = Line {
-                steps: Some(episode.actions.len() / data.dimensions),
-                start: episode.start.map(Into::into),
-                tokens,
-            };
-            Ok(writeln!(file, "{}", serde_json::to_string(&line)?)?)
-        })
+        episodes.iter().zip(sequences).zip(&pieces.origins).try_for_each(
+            |((episode, tokens), origin)| {
+                let line = Line {
+                    episode: Some(origin.0),
+                    first_step: Some(origin.1),
+                    steps: Some(episode.actions.len() / data.dimensions),
+                    start: episode.start.map(Into::into),
+                    tokens,
+                };
+                Ok(writeln!(file, "{}", serde_json::to_string(&line)?)?)
+            },
+        )
     })?;
     Ok((
         format!("{tokens} tokens for {} episodes", episodes.len()),
@@ -84,7 +93,7 @@ pub(crate) fn decode(options: &DecodeOptions) -> Result<Report> {
     let text = read_text(&options.tokens).with_context(|| name.to_string())?;
     for (number, line) in (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()) {
         let decode = || {
-            let Line { steps, start, tokens } = serde_json::from_str(line)?;
+            let Line { steps, start, tokens, .. } = serde_json::from_str(line)?;
             let steps = steps.or(options.horizon).context("it has no `steps`; give --horizon")?;
             anyhow::Ok(codec.decode(&tokens, steps, start.as_deref())?)
         };

@@ -1,76 +1,99 @@
 //! A row for each step, with or without a header.
 
 use anyhow::{Context, Result, ensure};
+use csv::StringRecord;
 
 use super::Data;
 
 const EPISODE_COLUMNS: [&str; 4] = ["episode", "episode_index", "episode_id", "demo"];
-/// Columns that number the rows. One without a name is pandas' index.
-const COUNTING_COLUMNS: [&str; 8] =
-    ["", "index", "step", "frame", "frame_index", "t", "time", "timestamp"];
+/// Columns that may number the rows. One without a name is pandas' index.
+const COUNTING_COLUMNS: [&str; 9] =
+    ["", "unnamed: 0", "index", "step", "frame", "frame_index", "t", "time", "timestamp"];
 
 pub(super) fn read(data: &mut Data, text: &str) -> Result<()> {
-    let last_line = text.lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default();
-    let delimiter = [b'\t', b';', b'|']
-        .into_iter()
-        .find(|&mark| last_line.contains(char::from(mark)))
-        .unwrap_or(b',');
-    // Where commas do not part the columns, they are decimal ones.
-    let number =
-        |field: &str| field.replace(',', if delimiter == b',' { "," } else { "." }).parse::<f64>();
-    let mut reader = csv::ReaderBuilder::new()
-        .delimiter(delimiter)
-        .has_headers(false)
-        .flexible(true)
-        .trim(csv::Trim::All)
-        .from_reader(text.as_bytes());
-    let mut rows = reader
-        .records()
-        .filter(|row| !row.as_ref().is_ok_and(|row| row.iter().all(str::is_empty)))
-        .peekable();
-
-    let Some(Ok(first)) = rows.peek() else { return Ok(()) };
-    let (columns, has_header) = (first.len(), first.iter().all(|field| number(field).is_err()));
-    let names: Vec<_> = first.iter().filter(|_| has_header).map(str::to_lowercase).collect();
-    let is_among = |column: usize, known: &[&str]| {
-        names.get(column).is_some_and(|name| known.contains(&name.as_str()))
+    let (rows, has_decimal_commas) = split(text)?;
+    let number = |field: &str| {
+        if has_decimal_commas { field.replace(',', ".").parse::<f64>() } else { field.parse() }
     };
-    let episode_column = (0..columns).find(|&column| is_among(column, &EPISODE_COLUMNS));
-    let actions: Vec<_> = (0..columns)
-        .filter(|&column| Some(column) != episode_column && !is_among(column, &COUNTING_COLUMNS))
-        .collect();
-
-    let mut seen = Vec::new();
-    for row in rows.skip(has_header.into()) {
-        let row = row?;
-        let line = row.position().map_or(0, csv::Position::line);
+    let Some((first_line, first)) = rows.first() else { return Ok(()) };
+    for (line, row) in &rows {
         ensure!(
-            row.len() == columns,
-            "line {line} has {} fields, but the first has {columns}; a title or comment must go",
-            row.len()
+            row.len() == first.len(),
+            "line {line} has {} fields, but the first has {}; a title or comment must go",
+            row.len(),
+            first.len()
         );
+    }
+
+    // pandas numbers the columns that have no names.
+    let numbers: Vec<_> = first.iter().filter(|field| number(field).is_ok()).collect();
+    let has_header = (0..).zip(&numbers).all(|(column, field)| *field == column.to_string())
+        && numbers != ["0"]
+        || numbers.is_empty();
+    ensure!(
+        !has_header || numbers.len() < first.len(),
+        "line {first_line} may be a header of column numbers or a step; give the columns names"
+    );
+    let steps = &rows[usize::from(has_header)..];
+    let is_named = |column: usize, known: &[&str]| {
+        let without_unit = first[column].split(['(', '[']).next().unwrap_or_default();
+        has_header && known.contains(&without_unit.trim().to_lowercase().as_str())
+    };
+    let episode_column = (0..first.len()).find(|&column| is_named(column, &EPISODE_COLUMNS));
+    let episode_of =
+        |row: &StringRecord| episode_column.map_or("", |column| &row[column]).to_owned();
+    let rises = |column: usize| {
+        let is_later = |a: &StringRecord, b: &StringRecord| {
+            number(&a[column]).ok().zip(number(&b[column]).ok()).is_none_or(|(a, b)| a < b)
+        };
+        steps.windows(2).all(|two| {
+            episode_of(&two[0].1) != episode_of(&two[1].1) || is_later(&two[0].1, &two[1].1)
+        })
+    };
+    let (skipped, actions): (Vec<_>, Vec<_>) =
+        (0..first.len()).filter(|&column| Some(column) != episode_column).partition(|&column| {
+            is_named(column, &COUNTING_COLUMNS) && (first[column].is_empty() || rises(column))
+        });
+    skipped.iter().for_each(|&column| {
+        eprintln!(
+            "column {}, {:?}, counts the rows, and is not an action",
+            column + 1,
+            &first[column]
+        )
+    });
+
+    for (line, row) in steps {
         let value = |&column: &usize| {
             number(&row[column]).with_context(|| {
-                format!("line {line}, column {}: {:?} is not a number", column + 1, &row[column])
+                format!("column {}: {:?} is not a number", column + 1, &row[column])
             })
         };
-        let values = actions.iter().map(value).collect::<Result<Vec<_>>>()?;
-        let is_numbering = (0..).zip(&row).all(|(column, field)| field == column.to_string());
-        ensure!(
-            has_header || !seen.is_empty() || columns < 2 || !is_numbering,
-            "line {line} may be a header of column numbers or a step; give the columns names"
-        );
-
-        let episode = episode_column.map_or("", |column| &row[column]);
-        let is_new = seen.last().is_none_or(|last| last != episode);
-        if is_new {
-            ensure!(
-                !seen.iter().any(|earlier| earlier == episode),
-                "line {line} returns to episode {episode:?}; sort the rows by episode"
-            );
-            seen.push(episode.to_owned());
-        }
-        data.add(&values, values.len(), is_new)?;
+        let values = actions.iter().map(value).collect::<Result<Vec<_>>>();
+        values
+            .and_then(|values| data.add_step(&episode_of(row), &values))
+            .with_context(|| format!("line {line}"))?;
     }
     Ok(())
+}
+
+/// The rows that are not blank, with their line numbers, and whether a comma is a decimal one.
+fn split(text: &str) -> Result<(Vec<(u64, StringRecord)>, bool)> {
+    // numpy's `savetxt` puts this before its header.
+    let text = text.strip_prefix("# ").unwrap_or(text);
+    let last_line = text.lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default();
+    let mut rows = Vec::new();
+    let delimiter =
+        [b'\t', b';', b'|', b','].into_iter().find(|&mark| last_line.contains(char::from(mark)));
+    if let Some(delimiter) = delimiter {
+        let mut builder = csv::ReaderBuilder::new();
+        builder.delimiter(delimiter).has_headers(false).flexible(true).trim(csv::Trim::All);
+        for row in builder.from_reader(text.as_bytes()).into_records() {
+            let row = row?;
+            rows.push((row.position().map_or(0, csv::Position::line), row));
+        }
+    } else {
+        rows.extend((1..).zip(text.lines().map(|line| line.split_whitespace().collect())));
+    }
+    rows.retain(|(_, row): &(_, StringRecord)| row.iter().any(|field| !field.is_empty()));
+    Ok((rows, delimiter != Some(b',')))
 }

@@ -29,7 +29,7 @@ pub(super) fn read(data: &mut Data, path: &Path) -> Result<()> {
             steps.saturating_mul(dimensions) <= MAX_VALUES,
             "it is past the limit of 2^30 values"
         );
-        data.add(&dataset.read_raw()?, dimensions, true)
+        data.add_episode(&dataset.read_raw()?, dimensions)
     };
     names.iter().try_for_each(|name| read(name).with_context(|| format!("`{name}`")))
 }

@@ -12,14 +12,12 @@ use super::Data;
 use crate::output::progress_bar;
 
 pub(super) fn read(data: &mut Data, files: &[PathBuf]) -> Result<()> {
-    let (bar, mut episode) = (progress_bar("files", files.len()), None);
-    bar.wrap_iter(files.iter()).try_for_each(|file| {
-        read_file(data, file, &mut episode).with_context(|| file.display().to_string())
-    })
+    let bar = progress_bar("files", files.len());
+    bar.wrap_iter(files.iter())
+        .try_for_each(|file| read_file(data, file).with_context(|| file.display().to_string()))
 }
 
-/// `episode` is the last row's, as an episode may go on in the next file.
-fn read_file(data: &mut Data, path: &Path, episode: &mut Option<Field>) -> Result<()> {
+fn read_file(data: &mut Data, path: &Path) -> Result<()> {
     let reader = SerializedFileReader::new(File::open(path)?)?;
     let schema = reader.metadata().file_metadata().schema();
     let column =
@@ -44,10 +42,9 @@ fn read_file(data: &mut Data, path: &Path, episode: &mut Option<Field>) -> Resul
             }
             single => vec![value(&single)?],
         };
-        let index = fields.next();
-        let is_new = if index.is_some() { index != *episode } else { number == 0 };
-        *episode = index;
-        data.add(&values, values.len(), is_new).with_context(|| format!("row {number}"))?;
+        let episode =
+            fields.next().map_or_else(|| path.display().to_string(), |index| index.to_string());
+        data.add_step(&episode, &values).with_context(|| format!("row {number}"))?;
     }
     Ok(())
 }

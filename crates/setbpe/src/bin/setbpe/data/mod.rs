@@ -5,6 +5,7 @@ mod hdf5;
 mod lerobot;
 pub(crate) mod npy;
 
+use std::collections::HashSet;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
@@ -21,17 +22,65 @@ pub(crate) struct Source {
     /// Steps from one chunk to the next [default: the horizon]
     #[arg(long, value_name = "STEPS", requires = "horizon")]
     stride: Option<NonZero<usize>>,
+    /// The state before each episode: `first` for its own first action, or a value for each dimension [default: zeros]
+    #[arg(long, value_name = "first|V,V...", allow_hyphen_values = true)]
+    start: Option<String>,
 }
 
 #[derive(Default)]
 pub(crate) struct Data {
     pub(crate) dimensions: usize,
     episodes: Vec<Vec<f64>>,
+    /// The episodes that rows have named, and the last of them.
+    named: HashSet<String>,
+    last_named: Option<String>,
+    start: Option<Vec<f64>>,
+}
+
+/// An episode or a chunk of one, and where in the data it begins.
+pub(crate) struct Pieces<'a> {
+    pub(crate) episodes: Vec<Episode<'a>>,
+    /// The episode and its step.
+    pub(crate) origins: Vec<(usize, usize)>,
+}
+
+impl Pieces<'_> {
+    /// Makes an error about a chunk one about the data.
+    pub(crate) fn locate(&self, mut error: setbpe::Error) -> setbpe::Error {
+        if let setbpe::Error::NotFinite { episode, step, .. }
+        | setbpe::Error::TooLarge { episode, step, .. } = &mut error
+            && let Some(&(origin, first_step)) = self.origins.get(*episode)
+        {
+            (*episode, *step) = (origin, first_step + *step);
+        }
+        error
+    }
 }
 
 impl Data {
-    /// Adds steps to the last episode, or as a new one.
-    fn add(&mut self, actions: &[f64], dimensions: usize, is_new: bool) -> Result<()> {
+    fn add_episode(&mut self, actions: &[f64], dimensions: usize) -> Result<()> {
+        self.expect(dimensions)?;
+        self.episodes.push(actions.into());
+        Ok(())
+    }
+
+    fn add_step(&mut self, episode: &str, action: &[f64]) -> Result<()> {
+        self.expect(action.len())?;
+        if let Some(last) =
+            self.episodes.last_mut().filter(|_| self.last_named.as_deref() == Some(episode))
+        {
+            last.extend_from_slice(action);
+            return Ok(());
+        }
+        ensure!(
+            self.named.insert(episode.into()),
+            "it returns to episode {episode:?}; sort the rows by episode"
+        );
+        self.last_named = Some(episode.into());
+        self.add_episode(action, action.len())
+    }
+
+    fn expect(&mut self, dimensions: usize) -> Result<()> {
         ensure!(dimensions > 0, "an action has no dimensions");
         ensure!(
             self.episodes.is_empty() || dimensions == self.dimensions,
@@ -39,10 +88,6 @@ impl Data {
             self.dimensions
         );
         self.dimensions = dimensions;
-        match self.episodes.last_mut().filter(|_| !is_new) {
-            Some(last) => last.extend_from_slice(actions),
-            None => self.episodes.push(actions.into()),
-        }
         Ok(())
     }
 }
@@ -59,32 +104,44 @@ impl Source {
             "{name} has {} dimensions, but the codec has {expected}",
             data.dimensions
         );
-        // Here, where the numbers are those of the file and not of its chunks.
-        for (episode, actions) in data.episodes.iter().enumerate() {
-            if let Some(at) = actions.iter().position(|value| !value.is_finite()) {
-                bail!(setbpe::Error::NotFinite {
-                    episode,
-                    step: at / data.dimensions,
-                    dimension: at % data.dimensions
-                });
-            }
-        }
+        let values = self
+            .start
+            .as_deref()
+            .filter(|&start| start != "first")
+            .map(|start| start.split(',').map(str::parse).collect());
+        data.start =
+            values.transpose().context("--start takes `first`, or numbers with commas between")?;
         Ok(data)
     }
 
-    pub(crate) fn episodes<'a>(&self, data: &'a Data) -> Result<Vec<Episode<'a>>> {
-        let whole = data.episodes.iter().map(Episode::from);
-        let Some(horizon) = self.horizon else { return Ok(whole.collect()) };
-        let stride = self.stride.unwrap_or(horizon).get();
-        let chunks: Vec<_> = whole
-            .flat_map(|episode| episode.chunks(data.dimensions, horizon.get(), stride))
-            .collect();
-        ensure!(!chunks.is_empty(), "no episode has the {horizon} steps of --horizon");
-        Ok(chunks)
+    pub(crate) fn pieces<'a>(&self, data: &'a Data) -> Result<Pieces<'a>> {
+        let (mut pieces, mut left_over) = (Pieces { episodes: Vec::new(), origins: Vec::new() }, 0);
+        for (index, actions) in data.episodes.iter().enumerate() {
+            let start = data
+                .start
+                .as_deref()
+                .or(actions.get(..data.dimensions).filter(|_| self.start.is_some()));
+            let (steps, mut covered) = (actions.len() / data.dimensions, 0);
+            let horizon = self.horizon.map_or(steps, NonZero::get);
+            let stride = self.stride.map_or(horizon, NonZero::get);
+            for (number, chunk) in
+                (Episode { actions, start }).chunks(data.dimensions, horizon, stride).enumerate()
+            {
+                pieces.episodes.push(chunk);
+                pieces.origins.push((index, number * stride));
+                covered = number * stride + horizon;
+            }
+            left_over += steps - covered;
+        }
+        ensure!(!pieces.episodes.is_empty(), "no episode has as many steps as --horizon");
+        if left_over > 0 {
+            eprintln!("{left_over} steps at the ends of episodes fill no chunk, and are left out");
+        }
+        Ok(pieces)
     }
 }
 
-fn extension(path: &Path) -> String {
+pub(crate) fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 

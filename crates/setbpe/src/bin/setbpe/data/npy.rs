@@ -52,7 +52,7 @@ pub(super) fn read_episodes(data: &mut Data, path: &Path) -> Result<()> {
     };
     values
         .chunks((steps * dimensions).max(1))
-        .try_for_each(|episode| data.add(episode, dimensions, true))
+        .try_for_each(|episode| data.add_episode(episode, dimensions))
 }
 
 pub(crate) fn write(out: &mut dyn Write, shape: &[usize], values: Vec<f64>) -> Result<()> {
