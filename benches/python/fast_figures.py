@@ -20,10 +20,11 @@ from tokenizers import Tokenizer, decoders, models, trainers
 def npy_chunks(dataset: Path) -> tuple[np.ndarray, np.ndarray]:
     episodes = [episode for file in sorted(dataset.glob("*.npy")) for episode in np.load(file)]
     low, high = np.quantile(np.concatenate(episodes), [0.01, 0.99], axis=0)
+    moving = high > low
     train: list[np.ndarray] = []
     test: list[np.ndarray] = []
     for rank, episode in enumerate(episodes):
-        steps = np.clip((episode - low) / (high - low) * 2 - 1, -1, 1)
+        steps = np.clip((episode - low) / np.where(moving, high - low, 1) * 2 - 1, -1, 1) * moving
         starts = range(1, len(steps) - STEPS + 1, STEPS)
         (test if rank % 5 == 4 else train).extend(
             steps[a : a + STEPS] - steps[a - 1] for a in starts

@@ -1,6 +1,6 @@
 use anyhow::Result;
 use rand_mt::Mt;
-use setbpe::{Codec, Dimension, Episode, Escapes, Kind};
+use setbpe::{Codec, Dimension, Episode, Escapes, Kind, Layout};
 
 use crate::measure::{Figure, Target, median, seconds};
 use crate::setup::{Setup, read_npy};
@@ -20,13 +20,16 @@ struct Fast {
     softmax: f64,
 }
 
-fn fit(actions: &[f64], steps: usize, dimensions: usize, tolerance: f64) -> Result<Codec> {
+fn fit(
+    actions: &[f64],
+    steps: usize,
+    dimensions: usize,
+    tolerance: f64,
+    layout: Layout,
+) -> Result<Codec> {
     let episodes: Vec<_> = actions.chunks(steps * dimensions).map(Episode::from).collect();
-    Ok(Codec::fit(
-        &episodes,
-        &vec![Dimension { kind: Kind::Absolute, tolerance }; dimensions],
-        4096,
-    )?)
+    let dimensions = vec![Dimension { kind: Kind::Absolute, tolerance }; dimensions];
+    Ok(Codec::fit_with(&episodes, &dimensions, 4096, layout, |_| {})?)
 }
 
 /// Each chunk's tokens, and the RMS error of them all.
@@ -49,12 +52,15 @@ fn round_trip(codec: &Codec, chunks: &[f64]) -> Result<(Vec<Vec<u32>>, f64)> {
 }
 
 pub(crate) fn run(setup: &Setup) -> Result<()> {
-    for (name, shared) in ["g1", "clfd"].into_iter().zip(setup.shared.iter().cycle()) {
+    let recordings = setup.shared.iter().map(|shared| std::fs::read_dir(shared.join("data/robot")));
+    let mut recordings: Vec<_> =
+        recordings.flatten().flatten().flatten().map(|entry| entry.path()).collect();
+    recordings.sort();
+    for recording in recordings.iter().filter(|path| path.is_dir()) {
+        let name = recording.file_name().unwrap_or_default().display();
         let folder = setup.scratch()?;
-        let fast: Fast = serde_json::from_str(&setup.script(
-            "fast_figures.py",
-            &[&shared.join("data/robot").join(name), &folder.path()],
-        )?)?;
+        let fast: Fast =
+            serde_json::from_str(&setup.script("fast_figures.py", &[recording, &folder.path()])?)?;
         let read = |file| {
             anyhow::Ok(
                 read_npy::<f32>(&folder.path().join(file))?
@@ -69,23 +75,27 @@ pub(crate) fn run(setup: &Setup) -> Result<()> {
             println!("    {name:<20}{tokens:>8.1}{rms:>12.4}{worst:>14.4}")
         };
         line("FAST", fast.tokens_per_chunk, fast.rms_error, fast.max_error);
-        let fitted = |tolerance| {
-            let codec = fit(&train, STEPS, fast.dimensions, tolerance)?;
+        let fitted = |tolerance, layout| {
+            let codec = fit(&train, STEPS, fast.dimensions, tolerance, layout)?;
             let (tokens, rms) = round_trip(&codec, &test)?;
             anyhow::Ok((tokens.concat().len() as f64 / tokens.len() as f64, rms, codec, tokens))
         };
-        let (count, mut rms, codec, tokens) = fitted(fast.max_error)?;
+        let (count, mut rms, codec, tokens) = fitted(fast.max_error, Layout::Best)?;
         line("at its worst error", count, rms, fast.max_error);
         // The error is nearly proportional to the tolerance.
         let mut tolerance = fast.max_error;
         for attempt in 0.. {
-            tolerance *= 0.99 * fast.rms_error / rms;
+            tolerance *= 0.995 * fast.rms_error / rms;
             let count;
-            (count, rms, ..) = fitted(tolerance)?;
-            if rms <= fast.rms_error && (rms > 0.96 * fast.rms_error || attempt >= 3) {
+            (count, rms, ..) = fitted(tolerance, Layout::Best)?;
+            if rms <= fast.rms_error && (rms > 0.98 * fast.rms_error || attempt >= 3) {
                 line("at its RMS error", count, rms, tolerance);
                 break;
             }
+        }
+        for tolerance in [fast.max_error, tolerance] {
+            let (count, rms, ..) = fitted(tolerance, Layout::Sets)?;
+            line("with sets alone", count, rms, tolerance);
         }
         speeds(&codec, &test, &tokens, &fast)?;
     }
@@ -101,15 +111,15 @@ pub(crate) fn run(setup: &Setup) -> Result<()> {
     };
     let actions: Vec<_> = (0..14_000_000).map(&mut next).collect();
     let (_, _, reference) = crate::setbpe::workload(setup, 1_000_000, 2)?;
-    Figure::time(
-        "fit 1,000,000 x 14, both stages",
-        seconds(|| fit(&actions, 250, 14, 0.25).expect("the workload is valid")),
-    )
-    .beside(
-        "the reference's spatial stage alone",
-        reference.map(|figures| figures.seconds),
-        Target::Times(1.0),
-    );
+    for layout in [Layout::Best, Layout::Sets] {
+        let fitting =
+            seconds(|| fit(&actions, 250, 14, 0.25, layout).expect("the workload is valid"));
+        Figure::time(&format!("fit 1,000,000 x 14, layout {layout:?}"), fitting).beside(
+            "the reference's spatial stage alone",
+            reference.as_ref().map(|figures| figures.seconds),
+            Target::Times(1.0),
+        );
+    }
     Ok(())
 }
 

@@ -14,6 +14,9 @@ pub(crate) struct Setup {
     /// A Python that has the baselines' packages.
     #[arg(long)]
     python: PathBuf,
+    /// The baselines' scripts.
+    #[arg(long, default_value = "benches/python")]
+    scripts: PathBuf,
     /// Where generated workloads are kept.
     #[arg(long)]
     pub(crate) data: PathBuf,
@@ -25,7 +28,7 @@ pub(crate) struct Setup {
 impl Setup {
     /// What a script in `python/` prints.
     pub(crate) fn script(&self, name: &str, arguments: &[&dyn AsRef<OsStr>]) -> Result<String> {
-        let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("python").join(name);
+        let script = self.scripts.join(name);
         let mut command = Command::new(&self.python);
         let output =
             command.arg("-B").arg(script).args(arguments).stderr(Stdio::inherit()).output()?;

@@ -1,14 +1,13 @@
 //! Replays recorded cases of the Python references, and compares our answers with theirs.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 /// The committed vectors, or the live ones that `cargo xtask parity` names.
 pub fn vectors() -> PathBuf {
-    std::env::var_os("KINDLING_VECTORS")
-        .map_or_else(|| Path::new(env!("CARGO_MANIFEST_DIR")).join("vectors"), Into::into)
+    std::env::var_os("KINDLING_VECTORS").map_or_else(|| "vectors".into(), Into::into)
 }
 
 #[derive(serde::Deserialize)]

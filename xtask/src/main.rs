@@ -13,7 +13,7 @@ use std::process::{Command, ExitCode};
 use anyhow::Result;
 use clap::{Parser, builder::PossibleValuesParser};
 
-use crate::process::{Run, target_dir};
+use crate::process::{Run, root, target_dir};
 use crate::python::Venv;
 
 const SUITES: [&str; 8] = [
@@ -97,6 +97,8 @@ fn bench(shared: Option<PathBuf>, suites: &[String]) -> Result<()> {
             .arg(suite)
             .arg("--python")
             .arg(&python)
+            .arg("--scripts")
+            .arg(root().join("benches/python"))
             .arg("--data")
             .arg(target_dir().join("bench-data"));
         if let Some(shared) = &shared {

@@ -2,11 +2,16 @@
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
 
+/// Asked at run time, as checkouts that share a target folder share this program too.
 pub(crate) fn root() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is in the workspace")
+    static PACKAGE: LazyLock<PathBuf> = LazyLock::new(|| {
+        std::env::var_os("CARGO_MANIFEST_DIR").expect("run this as `cargo xtask`").into()
+    });
+    PACKAGE.parent().expect("xtask is in the workspace")
 }
 
 /// The folder that Cargo built this program in, however it was configured.

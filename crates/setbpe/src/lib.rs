@@ -6,6 +6,7 @@ mod encode;
 mod error;
 mod records;
 mod rules;
+mod runs;
 mod saved;
 #[cfg(feature = "proptest")]
 pub mod strategies;
@@ -16,7 +17,7 @@ mod train;
 mod vocabulary;
 
 pub use bins::{ABSENT, Bins, MAX_BINS, MAX_DIMENSIONS, MAX_VOCAB_SIZE};
-pub use codec::{Codec, Decoder, Dimension, Episode, Escapes, FitProgress, Kind};
+pub use codec::{Codec, Decoder, Dimension, Episode, Escapes, FitProgress, Kind, Layout};
 pub use encode::TokenRows;
 pub use error::Error;
 pub use records::Records;

@@ -69,6 +69,12 @@ impl Channel {
         }
     }
 
+    /// The numbers that have atoms, in the order of their cells. A level's number is its index.
+    pub(crate) fn numbers(&self) -> std::ops::Range<i32> {
+        let lowest = if self.kind == Kind::Discrete { 0 } else { -(self.reach as i32) };
+        lowest..lowest + self.bins() as i32
+    }
+
     pub(crate) fn check(&self, dimension: usize) -> Result<(), Error> {
         let is_sound = self.tolerance > 0.0
             && self.unit().is_normal()

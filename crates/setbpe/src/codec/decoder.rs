@@ -2,9 +2,10 @@ use std::ops::Range;
 
 use super::channel::{State, Symbol};
 use super::escape::{DIGITS, Partial};
-use super::shapes::Shape;
-use super::{Codec, episode};
+use super::sets::Shape;
+use super::{Codec, Tokens, episode};
 use crate::Error;
+use crate::runs::Run;
 
 /// Whether a mask admits the tokens that spell a number of any size.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,7 +18,7 @@ pub enum Escapes {
 
 /// Turns tokens into steps as they come, and says which tokens may come next.
 ///
-/// Each token is placed at the first cell that no earlier one has set, which must be its anchor.
+/// Each token is placed at the first cell that no earlier one has set.
 #[derive(Clone, Debug)]
 pub struct Decoder<'a> {
     codec: &'a Codec,
@@ -83,23 +84,7 @@ impl Decoder<'_> {
         } else if self.is_done() {
             return refuse("every step is complete");
         }
-        if let Some(shape) = codec.shapes.get(token as usize) {
-            if self.escape.is_started() {
-                return refuse("an escape is unfinished");
-            } else if shape.anchor() != dimension {
-                return refuse("it starts at another dimension");
-            } else if !self.fits(shape) {
-                return refuse("it passes the horizon, or sets a cell that is set already");
-            }
-            self.make_room(shape.span);
-            shape.patches.iter().for_each(|patch| self.is_set[patch.word as usize] |= patch.bits);
-            for cell in &shape.cells {
-                self.symbols
-                    [usize::from(cell.offset) * codec.dimensions() + usize::from(cell.dimension)] =
-                    Symbol::Cell(cell.value);
-            }
-        } else {
-            let digit = token - codec.shapes.len() as u32;
+        if let Some(digit) = token.checked_sub(codec.first_digit() as u32) {
             if !self.escape.admits(digit) {
                 return refuse("the escape is too long");
             }
@@ -107,6 +92,30 @@ impl Decoder<'_> {
                 self.make_room(1);
                 self.is_set[dimension / 64] |= 1 << (dimension % 64);
                 self.symbols[dimension] = Symbol::Escape(number);
+            }
+        } else if self.escape.is_started() {
+            return refuse("an escape is unfinished");
+        } else {
+            match &codec.tokens {
+                Tokens::Sets(sets) => {
+                    let shape = &sets.shapes[token as usize];
+                    if shape.anchor() != dimension {
+                        return refuse("it starts at another dimension");
+                    } else if !self.fits(shape) {
+                        return refuse("it passes the horizon, or sets a cell that is set already");
+                    }
+                    self.place_set(shape);
+                }
+                Tokens::Streams(streams) => {
+                    if streams.lengths_at(&codec.channels, dimension)[token as usize]
+                        > self.cells_left()
+                    {
+                        return refuse(
+                            "it passes the horizon, or moves a dimension further than the fit did",
+                        );
+                    }
+                    self.place_run(&streams.tokens()[token as usize]);
+                }
             }
         }
         self.complete_steps();
@@ -129,16 +138,56 @@ impl Decoder<'_> {
         if self.is_done() {
             return mask;
         }
-        let (merged, digits) = mask.split_at_mut(self.codec.shapes.len());
-        if !self.escape.is_started() {
-            for &token in &self.codec.by_anchor[self.dimension] {
-                merged[token as usize] = self.fits(&self.codec.shapes[token as usize]);
+        let (merged, digits) = mask.split_at_mut(self.codec.first_digit());
+        match &self.codec.tokens {
+            _ if self.escape.is_started() => {}
+            Tokens::Sets(sets) => {
+                for &token in &sets.by_anchor[self.dimension] {
+                    merged[token as usize] = self.fits(&sets.shapes[token as usize]);
+                }
+            }
+            Tokens::Streams(streams) => {
+                let (lengths, room) =
+                    (streams.lengths_at(&self.codec.channels, self.dimension), self.cells_left());
+                merged.iter_mut().zip(lengths).for_each(|(fits, &length)| *fits = length <= room);
             }
         }
         if self.escape.is_started() || escapes == Escapes::Allowed {
             (0..DIGITS).for_each(|digit| digits[digit] = self.escape.admits(digit as u32));
         }
         mask
+    }
+
+    /// From the first that is not set up to the horizon, as far as any token could reach.
+    fn cells_left(&self) -> u32 {
+        let cells = (self.horizon - self.step).saturating_mul(self.codec.dimensions());
+        (cells - self.dimension).min(u32::MAX as usize - 1) as u32
+    }
+
+    fn place_set(&mut self, shape: &Shape) {
+        self.make_room(shape.span);
+        shape.patches.iter().for_each(|patch| self.is_set[patch.word as usize] |= patch.bits);
+        for cell in &shape.cells {
+            let at =
+                usize::from(cell.offset) * self.codec.dimensions() + usize::from(cell.dimension);
+            self.symbols[at] = Symbol::Cell(cell.value);
+        }
+    }
+
+    fn place_run(&mut self, run: &Run) {
+        let (channels, first) = (&self.codec.channels, self.dimension);
+        self.make_room((first + run.len).div_ceil(channels.len()));
+        let (mut marks, mut dimension, mut word) = (run.marks.iter().peekable(), first, 0);
+        for place in 0..run.len {
+            let number = marks.next_if(|mark| mark.0 == place).map_or(0, |mark| mark.1);
+            self.symbols[first + place] =
+                Symbol::Cell(number - channels[dimension].numbers().start);
+            self.is_set[word + dimension / 64] |= 1 << (dimension % 64);
+            dimension += 1;
+            if dimension == channels.len() {
+                (dimension, word) = (0, word + channels.len().div_ceil(64));
+            }
+        }
     }
 
     fn fits(&self, shape: &Shape) -> bool {

@@ -5,11 +5,14 @@ pub(super) const DIGITS: usize = 32;
 pub(super) const MAX_DIGITS: u32 = 12;
 const MORE: u32 = 16;
 
-pub(super) fn spell(number: i64) -> impl Iterator<Item = u32> {
+/// The tokens of a number, where `first_digit` is that of digit 0.
+pub(super) fn spell(number: i64, first_digit: usize) -> impl Iterator<Item = u32> {
     let folded = (number << 1 ^ number >> 63) as u64;
     let len = folded.max(1).ilog(16) + 1;
     (0..len).map(move |place| {
-        (folded >> (4 * place)) as u32 % 16 + if place + 1 < len { MORE } else { 0 }
+        first_digit as u32
+            + (folded >> (4 * place)) as u32 % 16
+            + if place + 1 < len { MORE } else { 0 }
     })
 }
 

@@ -2,15 +2,20 @@
 
 use super::cells::{self, Cells};
 use super::channel::{Channel, Kind, Motion, Symbol};
-use super::{Codec, Episode, escape};
-use crate::temporal::{self, Grid};
-use crate::{Bins, Error, MAX_DIMENSIONS, MAX_VOCAB_SIZE, Records, Vocabulary};
+use super::sets::Sets;
+use super::streams::Streams;
+use super::{Codec, Episode, Tokens, escape};
+use crate::{Error, MAX_DIMENSIONS, MAX_VOCAB_SIZE};
 
-const LOOKAHEAD: usize = 32;
-const MOTIONS: [Motion; 5] =
-    [Motion::Steps(1), Motion::Ramps(4), Motion::Ramps(8), Motion::Ramps(16), Motion::Ramps(32)];
-/// Of the merges, the most that may be spatial.
-const SPATIAL_SHARES: [f64; 3] = [0.7, 0.45, 0.88];
+const MOTIONS: [Motion; 6] = [
+    Motion::Steps(1),
+    Motion::Ramps(3),
+    Motion::Ramps(6),
+    Motion::Ramps(12),
+    Motion::Ramps(24),
+    Motion::Ramps(48),
+];
+const PLANS: [Plan; 4] = [Plan::Runs, Plan::Sets(0.7), Plan::Sets(0.45), Plan::Sets(0.88)];
 /// Trials use this many steps, in pieces of up to this many.
 const TRIAL_STEPS: usize = 32_000;
 const PIECE_STEPS: usize = 256;
@@ -39,6 +44,25 @@ pub enum FitProgress {
     Merge(usize, usize),
 }
 
+/// What a token is made of.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Layout {
+    /// Whichever of the two spends fewer tokens on held-out data.
+    #[default]
+    Best,
+    /// A set of cells, from spatial and then temporal merges. An id always sets the same dimensions.
+    Sets,
+    /// Consecutive cells, starting at any dimension.
+    Runs,
+}
+
+#[derive(Clone, Copy)]
+enum Plan {
+    Runs,
+    /// With the most of the merges that may be spatial.
+    Sets(f64),
+}
+
 struct Fitter<'a> {
     dimensions: &'a [Dimension],
     /// By dimension; empty unless it is discrete.
@@ -54,23 +78,29 @@ impl Codec {
         dimensions: &[Dimension],
         vocab_size: usize,
     ) -> Result<Self, Error> {
-        Self::fit_with_progress(episodes, dimensions, vocab_size, |_| {})
+        Self::fit_with(episodes, dimensions, vocab_size, Layout::Best, |_| {})
     }
 
-    /// [`Self::fit`], telling `on_progress` how far it is.
-    pub fn fit_with_progress(
+    /// [`Self::fit`] with a choice of layout, telling `on_progress` how far it is.
+    pub fn fit_with(
         episodes: &[Episode<'_>],
         dimensions: &[Dimension],
         vocab_size: usize,
+        layout: Layout,
         mut on_progress: impl FnMut(FitProgress),
     ) -> Result<Self, Error> {
         let fitter = Fitter::new(episodes, dimensions, vocab_size)?;
         let (sample, held_out) = fitter.sample(episodes);
+        let plans = match layout {
+            Layout::Best => &PLANS[..],
+            Layout::Runs => &PLANS[..1],
+            Layout::Sets => &PLANS[1..],
+        };
         let mut trials = 0;
-        let mut tokens_with = |episodes: &[Episode<'_>], motion, share| {
+        let mut tokens_with = |episodes: &[Episode<'_>], motion, plan| {
             trials += 1;
-            on_progress(FitProgress::Trial(trials, MOTIONS.len() + SPATIAL_SHARES.len()));
-            let codec = fitter.fit(episodes, motion, share, &mut |_| {});
+            on_progress(FitProgress::Trial(trials, MOTIONS.len() + plans.len()));
+            let codec = fitter.fit(episodes, motion, plan, &mut |_| {});
             let tokens = codec.and_then(|codec| {
                 codec.encode_each(&held_out).map(|tokens| Ok(tokens?.len())).sum()
             });
@@ -79,14 +109,15 @@ impl Codec {
         };
         let motion = MOTIONS
             .into_iter()
-            .min_by_key(|&motion| tokens_with(&sample, motion, SPATIAL_SHARES[0]))
+            .min_by_key(|&motion| tokens_with(&sample, motion, plans[0]))
             .unwrap_or(MOTIONS[0]);
         let sample = fitter.with_shifts(&sample, ENOUGH_STEPS / 4);
-        let share = SPATIAL_SHARES
-            .into_iter()
-            .min_by_key(|&share| tokens_with(&sample, motion, share))
-            .unwrap_or(SPATIAL_SHARES[0]);
-        fitter.fit(&fitter.with_shifts(episodes, ENOUGH_STEPS), motion, share, &mut on_progress)
+        let plan = plans
+            .iter()
+            .copied()
+            .min_by_key(|&plan| tokens_with(&sample, motion, plan))
+            .unwrap_or(plans[0]);
+        fitter.fit(&fitter.with_shifts(episodes, ENOUGH_STEPS), motion, plan, &mut on_progress)
     }
 }
 
@@ -211,6 +242,7 @@ impl<'a> Fitter<'a> {
         channel: &Channel,
         episodes: &[Episode<'_>],
         index: usize,
+        plan: Plan,
     ) -> Result<u32, Error> {
         let mut sizes = Vec::new();
         for (number, &episode) in episodes.iter().enumerate() {
@@ -227,14 +259,15 @@ impl<'a> Fitter<'a> {
         let largest = sizes.iter().rfind(|&&size| size <= usual).copied().unwrap_or(0);
         let spare =
             self.vocab_size - escape::DIGITS - self.levels.iter().map(Vec::len).sum::<usize>();
-        Ok(largest.min((spare / self.dimensions.len() / 6).clamp(1, 4096) as u64) as u32)
+        let sharers = if matches!(plan, Plan::Runs) { 1 } else { self.dimensions.len() };
+        Ok(largest.min((spare / sharers / 6).clamp(1, 4096) as u64) as u32)
     }
 
     fn fit(
         &self,
         episodes: &[Episode<'_>],
         motion: Motion,
-        spatial_share: f64,
+        plan: Plan,
         on_progress: &mut dyn FnMut(FitProgress),
     ) -> Result<Codec, Error> {
         let mut channels: Vec<_> =
@@ -242,43 +275,23 @@ impl<'a> Fitter<'a> {
         for (index, channel) in
             channels.iter_mut().enumerate().filter(|(_, channel)| channel.kind != Kind::Discrete)
         {
-            channel.reach = self.reach(channel, episodes, index)?;
+            channel.reach = self.reach(channel, episodes, index, plan)?;
         }
-        let bins = Bins::new(channels.iter().map(Channel::bins).collect::<Vec<_>>())?;
-        let budget = self.vocab_size - escape::DIGITS - bins.atoms();
         let cells = episodes
             .iter()
             .enumerate()
             .map(|(index, &episode)| Cells::of(&channels, episode, index));
         let cells = cells.collect::<Result<Vec<_>, _>>()?;
 
-        let spatial = train_spatial(bins, &cells, (budget as f64 * spatial_share) as usize)?;
-        let (mut grid, made) = (Grid::new(), spatial.merges().len());
-        for cells in cells {
-            cells.tokenize(&spatial, &mut grid)?;
-            (0..LOOKAHEAD).for_each(|_| grid.push_step(&[]));
-        }
-        if u32::try_from(grid.steps()).is_err() {
-            return Err(Error::TooManyRows(grid.steps()));
-        }
-        let on_merge = |merges| on_progress(FitProgress::Merge(made + merges, budget));
-        let rules = temporal::train(grid, spatial.vocab_size(), LOOKAHEAD, budget - made, on_merge);
-        Codec::new(channels, spatial, rules)
+        let on_merge = |made, budget| on_progress(FitProgress::Merge(made, budget));
+        let tokens = match plan {
+            Plan::Runs => {
+                Tokens::Streams(Streams::train(&channels, &cells, self.vocab_size, on_merge))
+            }
+            Plan::Sets(share) => {
+                Tokens::Sets(Sets::train(&channels, cells, self.vocab_size, share, on_merge)?)
+            }
+        };
+        Ok(Codec { channels, tokens, names: Vec::new() })
     }
-}
-
-/// Up to `budget` merges, less those of a single row, which say nothing about others.
-fn train_spatial(bins: Bins, cells: &[Cells], budget: usize) -> Result<Vocabulary, Error> {
-    let rows: Vec<i32> = cells.iter().flat_map(Cells::present_rows).flatten().copied().collect();
-    let mut repeated = 0;
-    let merges = match Records::aggregate(&bins, &rows) {
-        Err(Error::NoWeight) => Vec::new(),
-        records => {
-            let count = |step: crate::Progress| repeated += usize::from(step.count > 1);
-            crate::train_with_progress(&records?, bins.atoms() + budget, count)?.0.merges()
-                [..repeated]
-                .into()
-        }
-    };
-    Vocabulary::new(bins, merges)
 }

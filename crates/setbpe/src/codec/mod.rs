@@ -8,40 +8,54 @@ mod escape;
 mod fit;
 mod paths;
 mod saved;
-mod shapes;
+mod sets;
+mod streams;
 
 use self::cells::Cells;
 use self::channel::Channel;
 pub use self::channel::Kind;
 pub use self::decoder::{Decoder, Escapes};
 pub use self::episode::Episode;
-pub use self::fit::{Dimension, FitProgress};
+pub use self::fit::{Dimension, FitProgress, Layout};
 use self::saved::Saved;
-use self::shapes::Shape;
-use crate::temporal::{Grid, Rule, Temporal};
-use crate::{Error, Vocabulary};
+use self::sets::Sets;
+use self::streams::Streams;
+use crate::Error;
+
+/// The most steps that a learned token spans.
+const LOOKAHEAD: usize = 32;
 
 /// Turns episodes into tokens and back, with every value within its dimension's tolerance.
 ///
-/// Tokens are the atoms, the spatial merges, the temporal merges, and then 32 digits for escapes.
+/// Tokens are the atoms, those that were learned, and then 32 digits for escapes.
 #[derive(Clone, serde::Serialize, serde::Deserialize)]
 #[serde(try_from = "Saved", into = "Saved")]
 pub struct Codec {
     channels: Vec<Channel>,
-    spatial: Vocabulary,
-    temporal: Temporal,
-    shapes: Vec<Shape>,
-    by_anchor: Vec<Vec<u32>>,
+    tokens: Tokens,
+    names: Vec<String>,
+}
+
+#[derive(Clone)]
+#[allow(clippy::large_enum_variant, reason = "there is one in a codec")]
+enum Tokens {
+    Sets(Sets),
+    Streams(Streams),
 }
 
 impl Codec {
-    /// Each of `rules` is of earlier tokens, with an offset in range.
-    fn new(channels: Vec<Channel>, spatial: Vocabulary, rules: Vec<Rule>) -> Result<Self, Error> {
-        let temporal = Temporal::new(spatial.vocab_size(), rules);
-        let (shapes, mut by_anchor) =
-            (shapes::of_tokens(&spatial, &temporal)?, vec![Vec::new(); channels.len()]);
-        (0..).zip(&shapes).for_each(|(token, shape)| by_anchor[shape.anchor()].push(token));
-        Ok(Self { channels, spatial, temporal, shapes, by_anchor })
+    /// Gives each dimension a name that is saved with the codec.
+    pub fn with_names(self, names: Vec<String>) -> Result<Self, Error> {
+        if names.len() == self.dimensions() {
+            Ok(Self { names, ..self })
+        } else {
+            Err(Error::RowLength { found: names.len(), dimensions: self.dimensions() })
+        }
+    }
+
+    /// The dimensions' names; empty if they have none.
+    pub fn names(&self) -> &[String] {
+        &self.names
     }
 
     /// Values in a step.
@@ -51,7 +65,14 @@ impl Codec {
 
     /// Tokens are the numbers below this. It may be less than was asked for, if the data ran out.
     pub fn vocab_size(&self) -> usize {
-        self.shapes.len() + escape::DIGITS
+        self.first_digit() + escape::DIGITS
+    }
+
+    fn first_digit(&self) -> usize {
+        match &self.tokens {
+            Tokens::Sets(sets) => sets.shapes.len(),
+            Tokens::Streams(streams) => streams.tokens().len(),
+        }
     }
 
     /// The tokens of an episode. An error calls it episode 0.
@@ -68,23 +89,11 @@ impl Codec {
     }
 
     fn encode_numbered(&self, episode: Episode<'_>, index: usize) -> Result<Vec<u32>, Error> {
-        let (cells, mut grid) = (Cells::of(&self.channels, episode, index)?, Grid::new());
-        cells.tokenize(&self.spatial, &mut grid)?;
-        self.temporal.encode(&mut grid);
-
-        // Tokens and escapes, in the order of their first cells.
-        let (mut escapes, mut tokens) = (cells.escapes.iter().peekable(), Vec::new());
-        let roots =
-            (0..grid.steps()).flat_map(|step| grid.at(step).map(move |token| (step, Some(token))));
-        for (step, token) in roots.chain([(grid.steps(), None)]) {
-            let first_cell = step * self.dimensions()
-                + token.map_or(0, |token| self.shapes[token as usize].anchor());
-            while let Some(&(_, number)) = escapes.next_if(|(at, _)| *at < first_cell) {
-                tokens.extend(escape::spell(number).map(|digit| self.shapes.len() as u32 + digit));
-            }
-            tokens.extend(token);
+        let cells = Cells::of(&self.channels, episode, index)?;
+        match &self.tokens {
+            Tokens::Sets(sets) => sets.encode(&cells),
+            Tokens::Streams(streams) => Ok(streams.encode(&self.channels, &cells)),
         }
-        Ok(tokens)
     }
 }
 

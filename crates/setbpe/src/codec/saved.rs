@@ -1,9 +1,12 @@
 //! A codec as serde sees it.
 
-use super::Codec;
 use super::channel::Channel;
-use crate::temporal::{MAX_LOOKAHEAD, Rule};
-use crate::{Bins, Error, Vocabulary};
+use super::sets::{self, Sets};
+use super::streams::Streams;
+use super::{Codec, Tokens};
+use crate::runs::Run;
+use crate::temporal::Rule;
+use crate::{Error, Vocabulary};
 
 const VERSION: u32 = 1;
 
@@ -11,47 +14,58 @@ const VERSION: u32 = 1;
 pub(super) struct Saved {
     version: u32,
     dimensions: Vec<Channel>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    names: Vec<String>,
     spatial_merges: Vec<[u32; 2]>,
     temporal_merges: Vec<Rule>,
+    /// In place of the merges.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    runs: Option<Vec<Run>>,
 }
 
 impl From<Codec> for Saved {
-    fn from(codec: Codec) -> Self {
-        let (spatial_merges, temporal_merges) =
-            (codec.spatial.merges().into(), codec.temporal.rules().into());
-        Self { version: VERSION, dimensions: codec.channels, spatial_merges, temporal_merges }
+    fn from(Codec { channels, tokens, names }: Codec) -> Self {
+        let (spatial_merges, temporal_merges, runs) = match tokens {
+            Tokens::Sets(sets) => {
+                (sets.spatial.merges().into(), sets.temporal.rules().into(), None)
+            }
+            Tokens::Streams(streams) => (Vec::new(), Vec::new(), Some(streams.learned().into())),
+        };
+        Self {
+            version: VERSION,
+            dimensions: channels,
+            names,
+            spatial_merges,
+            temporal_merges,
+            runs,
+        }
     }
 }
 
 impl TryFrom<Saved> for Codec {
     type Error = Error;
 
-    fn try_from(
-        Saved { version, dimensions, spatial_merges, temporal_merges }: Saved,
-    ) -> Result<Self, Error> {
+    fn try_from(saved: Saved) -> Result<Self, Error> {
+        let Saved { version, dimensions, names, spatial_merges, temporal_merges, runs } = saved;
         if version != VERSION {
             return Err(Error::BadSetting(format!(
                 "the codec is of version {version}; a newer setbpe may read it"
             )));
         }
         dimensions.iter().enumerate().try_for_each(|(index, channel)| channel.check(index))?;
-        let spatial = Vocabulary::new(
-            Bins::new(dimensions.iter().map(Channel::bins).collect::<Vec<_>>())?,
-            spatial_merges,
-        )?;
-        for (child, &[left, right, offset]) in (spatial.vocab_size()..).zip(&temporal_merges) {
-            if left.max(right) as usize >= child || !(1..MAX_LOOKAHEAD).contains(&(offset as usize))
-            {
-                let reason =
-                    "uses a token that does not exist yet, or an offset that is not from 1 to 63";
-                return Err(Error::BadMerge {
-                    rank: child - spatial.bins().atoms(),
-                    left,
-                    right,
-                    reason,
-                });
+        let bins = sets::bins(&dimensions)?;
+        let tokens = match runs {
+            None => {
+                Tokens::Sets(Sets::new(Vocabulary::new(bins, spatial_merges)?, temporal_merges)?)
             }
-        }
-        Self::new(dimensions, spatial, temporal_merges)
+            Some(runs) if spatial_merges.is_empty() && temporal_merges.is_empty() => {
+                Tokens::Streams(Streams::new(&dimensions, runs)?)
+            }
+            Some(_) => {
+                return Err(Error::BadSetting("a codec has runs or merges, not both".into()));
+            }
+        };
+        let codec = Self { channels: dimensions, tokens, names: Vec::new() };
+        if names.is_empty() { Ok(codec) } else { codec.with_names(names) }
     }
 }

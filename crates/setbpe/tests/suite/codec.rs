@@ -3,7 +3,7 @@ use kindling_tensor::test_on_backends;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use rand_mt::Mt;
-use setbpe::{Codec, Dimension, Episode, Error, Escapes, Kind, forbidden_next};
+use setbpe::{Codec, Dimension, Episode, Error, Escapes, Kind, Layout, forbidden_next};
 
 use crate::runner;
 
@@ -32,20 +32,21 @@ pub(crate) fn recording(steps: usize, noise: f64) -> Vec<f64> {
     (0..steps).flat_map(step).collect()
 }
 
-/// One codec of each kind of motion.
-fn codecs() -> [Codec; 2] {
-    [(0.0, "ramps"), (0.04, "steps")].map(|(noise, motion)| {
-        let actions = recording(600, noise);
-        let codec = Codec::fit(
-            &Episode::from(&actions).chunks(4, 20, 20).collect::<Vec<_>>(),
-            &DIMENSIONS,
-            300,
-        )
-        .unwrap();
-        let json = serde_json::to_string(&codec).unwrap();
-        assert!(json.contains(motion) && codec.vocab_size() <= 300);
-        serde_json::from_str(&json).unwrap()
-    })
+/// One codec of each kind of motion, in each layout.
+fn codecs() -> [Codec; 4] {
+    let ([smooth, noisy], [runs, sets]) =
+        ([(0.0, "ramps"), (0.04, "steps")], [Layout::Runs, Layout::Sets]);
+    [(smooth, runs), (noisy, runs), (smooth, sets), (noisy, sets)].map(
+        |((noise, motion), layout)| {
+            let actions = recording(600, noise);
+            let chunks: Vec<_> = Episode::from(&actions).chunks(4, 20, 20).collect();
+            let codec = Codec::fit_with(&chunks, &DIMENSIONS, 300, layout, |_| {}).unwrap();
+            let json = serde_json::to_string(&codec).unwrap();
+            assert!(json.contains(motion) && codec.vocab_size() <= 300);
+            assert_eq!(json.contains("runs"), layout == runs);
+            serde_json::from_str(&json).unwrap()
+        },
+    )
 }
 
 fn assert_within_tolerance(codec: &Codec, episode: Episode<'_>) -> Vec<u32> {
@@ -141,7 +142,7 @@ fn the_mask_is_exactly_what_the_decoder_takes() {
 
 #[test]
 fn tokens_of_the_wrong_length_or_of_no_action_are_errors() {
-    let ([codec, _], actions) = (codecs(), recording(20, 0.0));
+    let ([codec, ..], actions) = (codecs(), recording(20, 0.0));
     let tokens = codec.encode(&actions).unwrap();
     assert!(matches!(
         codec.decode(&tokens, 21, None),
@@ -154,7 +155,7 @@ fn tokens_of_the_wrong_length_or_of_no_action_are_errors() {
 
 #[test]
 fn values_that_cannot_be_held_are_named() {
-    let ([codec, _], good) = (codecs(), recording(5, 0.0));
+    let ([codec, ..], good) = (codecs(), recording(5, 0.0));
     for (value, cause) in [(f64::NAN, " is NaN"), (1e14, ": floats cannot hold")] {
         let mut bad = good.clone();
         bad[4 * 2 + 3] = value;
@@ -208,6 +209,31 @@ fn bad_settings_and_files() {
         ("[[0, 0, 1], [3, 0, 1]]", "overlap"),
     ] {
         assert!(read(merges).unwrap_err().to_string().contains(cause), "{merges}");
+    }
+}
+
+#[test]
+fn saved_runs_start_at_any_dimension_that_has_atoms_for_them() {
+    let read = |runs: &str| {
+        let dimensions = [1, 0].map(|reach| format!(r#"{{"kind": "absolute", "tolerance": 0.5, "motion": {{"steps": 1}}, "reach": {reach}}}"#));
+        let (dimensions, merges) =
+            (dimensions.join(","), r#""spatial_merges": [], "temporal_merges": []"#);
+        serde_json::from_str::<Codec>(&format!(
+            r#"{{"version": 1, "dimensions": [{dimensions}], {merges}, "runs": [{runs}]}}"#
+        ))
+    };
+    // Atoms -1, 0 and 1, and then the run 0, 1, 0. The second dimension never moved.
+    let codec = read(r#"{"len": 3, "marks": [[1, 1]]}"#).unwrap();
+    assert_eq!(codec.decode(&[0, 3], 2, None).unwrap(), [-0.999, 0.0, 0.0, 0.0]);
+    assert!(
+        codec.decode(&[3, 1], 2, None).unwrap_err().to_string().contains("further than the fit")
+    );
+    for run in [
+        r#"{"len": 0, "marks": []}"#,
+        r#"{"len": 2, "marks": [[2, 1]]}"#,
+        r#"{"len": 999, "marks": []}"#,
+    ] {
+        assert!(read(run).unwrap_err().to_string().contains("run 0"), "{run}");
     }
 }
 

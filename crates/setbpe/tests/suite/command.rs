@@ -247,3 +247,28 @@ fn train_writes_spatial_merges() {
         "-1 is out of range",
     );
 }
+
+#[test]
+fn csv_columns_follow_their_names() {
+    let folder = tempfile::tempdir().unwrap();
+    let (folder, actions) = (folder.path(), recording(60, 0.0));
+    let tokens_of = |header: &str, order: [usize; 4]| {
+        let rows = actions.chunks(4).map(|step| order.map(|at| step[at].to_string()).join(","));
+        fs::write(
+            folder.join("a.csv"),
+            [header.into()].into_iter().chain(rows).collect::<Vec<_>>().join("\n"),
+        )
+        .unwrap();
+        if !folder.join("codec.json").exists() {
+            run(folder, &format!("fit a.csv {FIT}"));
+        }
+        let outcome = run(folder, "encode codec.json a.csv -o t.jsonl");
+        outcome
+            .as_str()
+            .map_or_else(|| fs::read_to_string(folder.join("t.jsonl")).unwrap(), Into::into)
+    };
+    let expected = tokens_of("x,y,grip,z", [0, 1, 2, 3]);
+    assert_eq!(tokens_of("Z,x,grip,y", [3, 0, 2, 1]), expected);
+    assert_eq!(tokens_of("a,b,grip,d", [0, 1, 2, 3]), expected);
+    assert!(tokens_of("y,b,grip,z", [1, 0, 2, 3]).contains("but the codec's are"));
+}

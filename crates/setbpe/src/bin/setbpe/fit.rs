@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
-use setbpe::{Bins, Codec, Dimension, FitProgress, Kind, Records};
+use setbpe::{Bins, Codec, Dimension, FitProgress, Kind, Layout, Records};
 
 use crate::Report;
 use crate::data::{Source, npy};
@@ -67,6 +67,16 @@ enum KindName {
     Discrete,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum LayoutName {
+    /// Whichever spends fewer tokens on held-out data
+    Best,
+    /// Spatial and temporal merges; an id always sets the same dimensions
+    Sets,
+    /// Consecutive cells, starting at any dimension
+    Runs,
+}
+
 #[derive(clap::Args)]
 pub(crate) struct FitOptions {
     #[command(flatten)]
@@ -77,6 +87,9 @@ pub(crate) struct FitOptions {
     /// What the values are: one kind for all dimensions, or one for each
     #[arg(long, default_value = "absolute", value_delimiter = ',')]
     kind: Vec<KindName>,
+    /// What a token is made of
+    #[arg(long, default_value = "best")]
+    layout: LayoutName,
     /// The most tokens in the vocabulary
     #[arg(long, value_name = "N")]
     vocab_size: usize,
@@ -109,17 +122,26 @@ pub(crate) fn fit(options: &FitOptions) -> Result<Report> {
 
     let (pieces, bar) = (options.source.pieces(&data)?, progress_bar("trials", 1));
     let episodes = &pieces.episodes;
-    let codec = Codec::fit_with_progress(episodes, &dimensions, options.vocab_size, |progress| {
-        let (of, done, len) = match progress {
-            FitProgress::Trial(done, len) => ("trials", done, len),
-            FitProgress::Merge(done, len) => ("merges", done, len),
-            _ => return,
-        };
-        bar.set_message(of);
-        bar.set_length(len as u64);
-        bar.set_position(done as u64);
-    })
-    .map_err(|error| pieces.locate(error))?;
+    let layout = match options.layout {
+        LayoutName::Best => Layout::Best,
+        LayoutName::Sets => Layout::Sets,
+        LayoutName::Runs => Layout::Runs,
+    };
+    let mut codec =
+        Codec::fit_with(episodes, &dimensions, options.vocab_size, layout, |progress| {
+            let (of, done, len) = match progress {
+                FitProgress::Trial(done, len) => ("trials", done, len),
+                FitProgress::Merge(done, len) => ("merges", done, len),
+                _ => return,
+            };
+            bar.set_message(of);
+            bar.set_length(len as u64);
+            bar.set_position(done as u64);
+        })
+        .map_err(|error| pieces.locate(error))?;
+    if !data.names.is_empty() {
+        codec = codec.with_names(data.names.clone())?;
+    }
     output.write(|file| Ok(serde_json::to_writer(file, &codec)?))?;
     let text = format!(
         "{} tokens in the vocabulary, from {} episodes of {} dimensions",

@@ -62,6 +62,9 @@ pub(super) fn read(data: &mut Data, text: &str) -> Result<()> {
         )
     });
 
+    if has_header {
+        data.names = actions.iter().map(|&column| first[column].into()).collect();
+    }
     for (line, row) in steps {
         let value = |&column: &usize| {
             number(&row[column]).with_context(|| {

@@ -30,6 +30,8 @@ pub(crate) struct Source {
 #[derive(Default)]
 pub(crate) struct Data {
     pub(crate) dimensions: usize,
+    /// Empty unless the file names its columns.
+    pub(crate) names: Vec<String>,
     episodes: Vec<Vec<f64>>,
     /// The episodes that rows have named, and the last of them.
     named: HashSet<String>,
@@ -80,6 +82,38 @@ impl Data {
         self.add_episode(action, action.len())
     }
 
+    /// Puts the columns in the order that `expected` names them in.
+    fn order_as(&mut self, expected: &[String]) -> Result<()> {
+        let is_same = |a: &str, b: &str| a.to_lowercase() == b.to_lowercase();
+        let place = |(column, name): (usize, &String)| {
+            [column]
+                .into_iter()
+                .chain(0..self.names.len())
+                .find(|&at| self.names.get(at).is_some_and(|own| is_same(own, name)))
+        };
+        let places: Vec<_> = expected.iter().enumerate().map(place).collect();
+        if places
+            .iter()
+            .enumerate()
+            .all(|(column, place)| place.is_none_or(|place| place == column))
+        {
+            return Ok(());
+        }
+        let order: Vec<_> = places.into_iter().flatten().collect();
+        ensure!(
+            order.iter().collect::<HashSet<_>>().len() == self.dimensions,
+            "its columns are {:?}, but the codec's are {expected:?}",
+            self.names
+        );
+        for step in
+            self.episodes.iter_mut().flat_map(|episode| episode.chunks_exact_mut(order.len()))
+        {
+            let ordered: Vec<_> = order.iter().map(|&column| step[column]).collect();
+            step.copy_from_slice(&ordered);
+        }
+        Ok(())
+    }
+
     fn expect(&mut self, dimensions: usize) -> Result<()> {
         ensure!(dimensions > 0, "an action has no dimensions");
         ensure!(
@@ -104,6 +138,7 @@ impl Source {
             "{name} has {} dimensions, but the codec has {expected}",
             data.dimensions
         );
+        data.order_as(codec.map_or(&[], Codec::names)).with_context(|| name.to_string())?;
         let values = self
             .start
             .as_deref()

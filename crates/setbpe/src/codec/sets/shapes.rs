@@ -7,36 +7,39 @@ use crate::{ABSENT, Error, Vocabulary};
 const MAX_CELLS: usize = 1 << 26;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Cell {
-    pub(super) offset: u16,
-    pub(super) dimension: u16,
-    pub(super) value: i32,
+pub(in crate::codec) struct Cell {
+    pub(in crate::codec) offset: u16,
+    pub(in crate::codec) dimension: u16,
+    pub(in crate::codec) value: i32,
 }
 
 /// Up to 64 dimensions of one step, as bits.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Patch {
+pub(in crate::codec) struct Patch {
     /// Its word in a table of steps by words.
-    pub(super) word: u32,
-    pub(super) bits: u64,
+    pub(in crate::codec) word: u32,
+    pub(in crate::codec) bits: u64,
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Shape {
+pub(in crate::codec) struct Shape {
     /// Both in order, so that the first cell is at the anchor.
-    pub(super) cells: Box<[Cell]>,
-    pub(super) patches: Box<[Patch]>,
-    pub(super) span: usize,
+    pub(in crate::codec) cells: Box<[Cell]>,
+    pub(in crate::codec) patches: Box<[Patch]>,
+    pub(in crate::codec) span: usize,
 }
 
 impl Shape {
-    pub(super) fn anchor(&self) -> usize {
+    pub(in crate::codec) fn anchor(&self) -> usize {
         self.cells[0].dimension.into()
     }
 }
 
 /// The shape of every token but the escapes', or why a temporal rule is not sound.
-pub(super) fn of_tokens(spatial: &Vocabulary, temporal: &Temporal) -> Result<Vec<Shape>, Error> {
+pub(in crate::codec) fn of_tokens(
+    spatial: &Vocabulary,
+    temporal: &Temporal,
+) -> Result<Vec<Shape>, Error> {
     let dimensions = spatial.bins().dimensions();
     let (mut shapes, mut total) = (Vec::<Shape>::new(), 0);
     for token in 0..(spatial.vocab_size() + temporal.rules().len()) as u32 {
