@@ -3,11 +3,13 @@
 python references.py SHARED_DIR setbpe RECORDS_DIR BINS
 python references.py SHARED_DIR kv-blocks FILLS
 python references.py SHARED_DIR sparse-delta CACHE.h5 TABLE.npy
+python references.py SHARED_DIR sparse-batch CACHE.h5 TABLE.npy warm|cold
 """
 
 import contextlib
 import importlib
 import json
+import os
 import resource
 import statistics
 import sys
@@ -79,6 +81,27 @@ def sparse_delta(cache: str, table: str) -> dict[str, object]:
     return {"open": seconds(lambda: module.SparseTopkEmbCache(cache, embeddings))}
 
 
+def sparse_batch(cache: str, table: str, page_cache: str) -> dict[str, object]:
+    import torch
+
+    embeddings, rng = torch.from_numpy(np.load(table)), np.random.default_rng(0)
+    features = load("sparse_delta").SparseTopkEmbCache(cache, embeddings, norm_n_pairs=1)
+
+    def batch() -> tuple[float, int]:
+        sources, targets = rng.choice(list(features.name_to_idx), size=(2, 48)).tolist()
+        genes = torch.from_numpy(rng.permutation(len(embeddings))[:1000])
+        if page_cache == "cold":
+            with open(cache, "rb") as file:
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_inblock
+        elapsed = seconds(lambda: features.lookup_delta(sources, targets, genes))
+        return elapsed, 512 * (resource.getrusage(resource.RUSAGE_SELF).ru_inblock - before)
+
+    elapsed, read = sorted(batch() for _ in range(3))[1]
+    peak = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return {"seconds": elapsed, "read_bytes": read, "peak_bytes": peak}
+
+
 if __name__ == "__main__":
     shared, suite, *arguments = sys.argv[1:]
     sys.path.insert(0, str(Path(shared, "reference")))
@@ -86,6 +109,7 @@ if __name__ == "__main__":
         "setbpe": setbpe,
         "kv-blocks": kv_blocks,
         "sparse-delta": sparse_delta,
+        "sparse-batch": sparse_batch,
     }
     with contextlib.redirect_stdout(None):
         figures = suites[suite](*arguments)

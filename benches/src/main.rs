@@ -10,6 +10,8 @@ mod setbpe;
 mod setup;
 #[cfg(feature = "hdf5")]
 mod sparse_delta;
+#[cfg(feature = "hdf5")]
+mod sparse_files;
 mod token_count;
 
 use anyhow::Result;
@@ -37,6 +39,10 @@ enum Suite {
     Setbpe,
     #[cfg(feature = "hdf5")]
     SparseDelta,
+    #[cfg(feature = "hdf5")]
+    SparseFiles,
+    #[cfg(feature = "hdf5")]
+    SparseSizes,
     TokenCount,
 }
 
@@ -52,6 +58,10 @@ fn main() -> Result<()> {
         Suite::Setbpe => setbpe::run(&setup),
         #[cfg(feature = "hdf5")]
         Suite::SparseDelta => sparse_delta::run(&setup),
+        #[cfg(feature = "hdf5")]
+        Suite::SparseFiles => sparse_files::run(&setup),
+        #[cfg(feature = "hdf5")]
+        Suite::SparseSizes => sparse_delta::other_sizes(&setup),
         Suite::TokenCount => token_count::run(&setup),
     }
 }

@@ -1,4 +1,4 @@
-//! Cargo, with one of two feature sets: each further set would build burn again.
+//! Cargo, with few feature sets: each further set would build burn again.
 
 use std::env;
 use std::path::PathBuf;
@@ -38,8 +38,13 @@ pub(crate) fn everything(subcommand: &str) -> Result<Command> {
 /// Builds the demo or the benchmarks, optimised, with HDF5 and `flex`.
 pub(crate) fn release_binary(name: &str) -> Result<PathBuf> {
     with_cmake("build")?
-        .args(["--release", "-p", "demo", "-p", "kindling-benches", "--bin", name])
-        .args(["--features", "demo/hdf5,kindling-benches/hdf5"])
+        .args(["--release", "--bin", name])
+        .args(
+            ["demo", "kindling-benches", "sparse-delta", "token-count"]
+                .map(|name| ["-p", name])
+                .as_flattened(),
+        )
+        .args(["--features", "demo/hdf5,kindling-benches/hdf5,kindling-benches/peers"])
         .run()?;
     Ok(target_dir().join("release").join(name))
 }

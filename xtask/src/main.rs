@@ -16,7 +16,7 @@ use clap::{Parser, builder::PossibleValuesParser};
 use crate::process::{Run, root, target_dir};
 use crate::python::Venv;
 
-const SUITES: [&str; 8] = [
+const SUITES: [&str; 10] = [
     "cache-stats",
     "kv-blocks",
     "kv-store",
@@ -24,6 +24,8 @@ const SUITES: [&str; 8] = [
     "setbpe",
     "codec",
     "sparse-delta",
+    "sparse-sizes",
+    "sparse-files",
     "token-count",
 ];
 

@@ -46,7 +46,22 @@ pub(crate) fn run() -> Result<()> {
     let mut tests = cargo::everything("test")?;
     // `live_` tests read the references' own data, and belong to `cargo xtask parity`.
     tests.args(["--no-fail-fast", "--", "--include-ignored", "--skip", "live_"]);
-    let outcome = tests.args(missing.iter().flat_map(|missing| ["--skip", missing.tests])).run();
+    let mut outcome =
+        tests.args(missing.iter().flat_map(|missing| ["--skip", missing.tests])).run();
+    if missing.iter().all(|missing| missing.tests != "on_wgpu") {
+        // Fusion is a compile-time choice that changes the backend's type.
+        let mut fused = cargo::everything("test")?;
+        fused.args([
+            "--features",
+            "kindling-tests/fusion",
+            "--test",
+            "kernels",
+            "--",
+            "--ignored",
+            "on_wgpu",
+        ]);
+        outcome = outcome.and(fused.run());
+    }
     for Prerequisite { name, tests, .. } in &missing {
         println!("SKIPPED: the tests named *{tests}*, which need {name}");
     }

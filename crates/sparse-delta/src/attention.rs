@@ -3,13 +3,13 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::error::expect_len;
-use crate::source::InMemory;
+use crate::source::{InMemory, Source};
 use crate::{Entries, Error, RowSource, Shape};
 
 /// Stored sparse attention, with its cells' names and its valid genes. Clones share the data.
 #[derive(Clone)]
 pub struct Attention {
-    source: Arc<dyn RowSource>,
+    source: Arc<dyn Source>,
     shape: Shape,
     names: Arc<Names>,
     valid_genes: Option<Arc<[bool]>>,
@@ -31,12 +31,15 @@ impl Attention {
     /// Attention in memory: `entries` holds `[cells, genes, stored]` in row-major order.
     pub fn from_arrays(shape: Shape, entries: Entries<'static>) -> Result<Self, Error> {
         entries.expect_len(shape.checked_entries()?)?;
-        Self::from_source(InMemory { shape, entries })
+        Self::new(shape, InMemory { shape, entries })
     }
 
     /// Attention in a store of your own.
     pub fn from_source(source: impl RowSource + 'static) -> Result<Self, Error> {
-        let shape = source.shape();
+        Self::new(source.shape(), source)
+    }
+
+    pub(crate) fn new(shape: Shape, source: impl Source + 'static) -> Result<Self, Error> {
         shape.checked_entries()?;
         Ok(Self { source: Arc::new(source), shape, names: Arc::default(), valid_genes: None })
     }
@@ -79,8 +82,18 @@ impl Attention {
             .collect()
     }
 
-    pub(crate) fn source(&self) -> &dyn RowSource {
+    pub(crate) fn source(&self) -> &dyn Source {
         &*self.source
+    }
+
+    pub(crate) fn rows_of(
+        &self,
+        pairs: &[(impl Cell, impl Cell)],
+    ) -> Result<Vec<[usize; 2]>, Error> {
+        pairs
+            .iter()
+            .map(|(source, target)| Ok([source.row_in(self)?, target.row_in(self)?]))
+            .collect()
     }
 
     /// The last row of each distinct name, in the order that the names first appear.

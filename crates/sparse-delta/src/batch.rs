@@ -1,12 +1,8 @@
 //! Fetches the rows that some pairs need, a bounded amount at a time.
 
-use std::collections::HashMap;
-use std::collections::hash_map::Entry;
+use std::collections::BTreeSet;
 
-use crate::{Attention, Entries, Error, Rows};
-
-/// A batch ends once the rows that it had to copy take this much.
-const COPIED_BYTES: usize = 256 << 20;
+use crate::{Attention, Entries, Error, Rows, Shape};
 
 /// Some pairs, with their cells' rows at hand.
 ///
@@ -28,6 +24,17 @@ pub(crate) struct LoadedCell<'a> {
     has_all_genes: bool,
 }
 
+impl<'a> LoadedCell<'a> {
+    fn new(row: usize, rows: Rows<'a>, shape: Shape, requested: usize) -> Result<Self, Error> {
+        let (entries, has_all_genes) = match rows {
+            Rows::All(entries) => (entries, true),
+            Rows::Requested(entries) => (entries, false),
+        };
+        entries.expect_len(if has_all_genes { shape.genes } else { requested } * shape.stored)?;
+        Ok(Self { row, entries, has_all_genes })
+    }
+}
+
 impl Batch<'_> {
     pub(crate) fn pairs(&self) -> usize {
         self.pairs.len()
@@ -47,7 +54,7 @@ impl Batch<'_> {
 /// Calls `work` on consecutive runs of `pairs`. Pairs and `genes` are in range; genes ascend.
 pub(crate) fn for_each_batch(
     attention: &Attention,
-    pairs: &[[usize; 2]],
+    mut pairs: &[[usize; 2]],
     genes: &[usize],
     mut work: impl FnMut(&Batch<'_>) -> Result<(), Error>,
 ) -> Result<(), Error> {
@@ -57,39 +64,27 @@ pub(crate) fn for_each_batch(
         places.resize(places.len() + repeats.len(), distinct.len());
         distinct.push(repeats[0]);
     }
-    let load = |row| {
-        let (entries, has_all_genes) = match source.rows(row, &distinct)? {
-            Rows::All(entries) => (entries, true),
-            Rows::Requested(entries) => (entries, false),
-        };
-        entries
-            .expect_len(if has_all_genes { shape.genes } else { distinct.len() } * shape.stored)?;
-        Ok::<_, Error>(LoadedCell { row, entries, has_all_genes })
-    };
 
-    let mut waiting = pairs.iter();
-    while waiting.len() > 0 && !genes.is_empty() {
+    while !pairs.is_empty() && !genes.is_empty() {
+        let (mut cells, most) = (BTreeSet::new(), source.cells_at_once(distinct.len()).max(2));
+        let has_room = |pair: &&[usize; 2]| {
+            let fits =
+                cells.len() + pair.iter().filter(|cell| !cells.contains(*cell)).count() <= most;
+            cells.extend(pair.iter().copied().filter(|_| fits));
+            fits
+        };
+        let taken;
+        (taken, pairs) = pairs.split_at(pairs.iter().take_while(has_room).count());
+        let cells: Vec<usize> = cells.into_iter().collect();
+        let index_of = |row| cells.partition_point(|&cell| cell < row);
+
         source.check_unchanged()?;
-        let mut batch =
-            Batch { attention, genes, places: &places, cells: Vec::new(), pairs: Vec::new() };
-        let (mut loaded, mut copied) = (HashMap::new(), 0);
-        while copied < COPIED_BYTES
-            && let Some(&(mut pair)) = waiting.next()
-        {
-            for cell in &mut pair {
-                *cell = match loaded.entry(*cell) {
-                    Entry::Occupied(index) => *index.get(),
-                    Entry::Vacant(index) => {
-                        let cell = load(*cell)?;
-                        copied += cell.entries.owned_bytes();
-                        batch.cells.push(cell);
-                        *index.insert(batch.cells.len() - 1)
-                    }
-                };
-            }
-            batch.pairs.push(pair);
-        }
-        let outcome = work(&batch);
+        let outcome = source.with_rows(&cells, &distinct, &mut |rows| {
+            let load = |(&row, rows)| LoadedCell::new(row, rows, shape, distinct.len());
+            let cells = cells.iter().zip(rows).map(load).collect::<Result<_, _>>()?;
+            let pairs = taken.iter().map(|pair| pair.map(index_of)).collect();
+            work(&Batch { attention, genes, places: &places, cells, pairs })
+        });
         // A change explains any bad entry, so it is reported first.
         source.check_unchanged().and(outcome)?;
     }

@@ -1,4 +1,5 @@
-use std::path::PathBuf;
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
 
 /// Why features could not be had.
 #[derive(Debug, thiserror::Error)]
@@ -30,6 +31,12 @@ pub enum Error {
     BadTopK { top_k: usize, genes: usize },
     #[error("cannot compute statistics: {0}")]
     NoStatistics(&'static str),
+    #[error("these statistics are for another {0}; compute them again")]
+    OtherStatistics(&'static str),
+    #[error("{0}")]
+    BadSetting(String),
+    #[error("the work was cancelled")]
+    Cancelled,
     #[error("{}: {reason}", path.display())]
     File { path: PathBuf, reason: String },
     #[error("{} has changed since it was opened; drop every handle to it, then open it again", path.display())]
@@ -39,6 +46,12 @@ pub enum Error {
     Source(Box<dyn std::error::Error + Send + Sync>),
     #[error(transparent)]
     Tensor(#[from] kindling_tensor::Error),
+}
+
+impl Error {
+    pub(crate) fn in_file(path: &Path, reason: impl Display) -> Self {
+        Self::File { path: path.into(), reason: reason.to_string() }
+    }
 }
 
 pub(crate) fn expect_len(what: &'static str, expected: usize, found: usize) -> Result<(), Error> {

@@ -2,10 +2,12 @@ use burn::tensor::{Device, Tensor};
 use kindling_tensor::{Buffer, FloatType};
 use rayon::prelude::*;
 
-use crate::batch::for_each_batch;
+use crate::batch::{Batch, for_each_batch};
 use crate::error::expect_len;
 use crate::kernel::{Affine, Workspace, task_len};
-use crate::{Attention, Cell, Error, Normalization, Statistics, Table};
+#[cfg(any(feature = "wgpu", feature = "cuda"))]
+use crate::product::gpu;
+use crate::{Attention, Cell, Error, Normalization, Pick, Selection, Statistics, Table};
 
 /// The usual number of differences kept of each row.
 pub const DEFAULT_TOP_K: usize = 30;
@@ -43,7 +45,7 @@ impl RawFeatures {
         if !(1..=genes).contains(&top_k) {
             return Err(Error::BadTopK { top_k, genes });
         }
-        let identity = Affine::new((0..table.width()).map(|_| (0.0, 1.0)));
+        let identity = Affine::identity(table.width());
         Ok(Self { attention, table, top_k, identity })
     }
 
@@ -53,12 +55,7 @@ impl RawFeatures {
             return Err(Error::NoStatistics("`target_std` is NaN or infinite"));
         }
         let statistics = Statistics::sample(&self, normalization)?;
-        let scales = statistics
-            .variance()
-            .iter()
-            .map(|variance| normalization.target_std / (variance.sqrt() + 1e-6));
-        let affine = Affine::new(statistics.mean().iter().copied().zip(scales));
-        Ok(Features { raw: self, statistics, affine })
+        Ok(Features::new(self, statistics))
     }
 
     /// An f32 tensor `[pairs, genes, width]` on `device`. A pair is (source, target), and its
@@ -69,7 +66,16 @@ impl RawFeatures {
         genes: impl Into<Genes<'a>>,
         device: &Device,
     ) -> Result<Tensor<3>, Error> {
-        self.compute(&self.rows_of(pairs)?, genes.into(), &self.identity, device)
+        self.compute(&self.attention.rows_of(pairs)?, genes.into(), &self.identity, device)
+    }
+
+    /// The columns and weights that [`Self::lookup`] would sum the table's rows by.
+    pub fn select<'a>(
+        &self,
+        pairs: &[(impl Cell, impl Cell)],
+        genes: impl Into<Genes<'a>>,
+    ) -> Result<Selection, Error> {
+        self.selection(&self.attention.rows_of(pairs)?, &self.ascending(genes.into())?)
     }
 
     /// The attention that the features come from.
@@ -91,12 +97,40 @@ impl RawFeatures {
         &self.identity
     }
 
-    fn rows_of(&self, pairs: &[(impl Cell, impl Cell)]) -> Result<Vec<[usize; 2]>, Error> {
-        let attention = &self.attention;
-        pairs
-            .iter()
-            .map(|(source, target)| Ok([source.row_in(attention)?, target.row_in(attention)?]))
-            .collect()
+    /// Each gene with its position in the output. Ascending genes are ascending addresses, in memory and on disk.
+    fn ascending(&self, genes: Genes<'_>) -> Result<Vec<(usize, usize)>, Error> {
+        let all_genes = self.attention.shape().genes;
+        let mut ascending: Vec<(usize, usize)> = match genes {
+            Genes::All => (0..all_genes).zip(0..).collect(),
+            Genes::Only(genes) => genes.iter().copied().zip(0..).collect(),
+        };
+        ascending.sort_unstable();
+        match ascending.last() {
+            Some(&(gene, _)) if gene >= all_genes => {
+                Err(Error::NoSuchGene { gene, genes: all_genes })
+            }
+            _ => Ok(ascending),
+        }
+    }
+
+    fn selection(
+        &self,
+        pairs: &[[usize; 2]],
+        genes: &[(usize, usize)],
+    ) -> Result<Selection, Error> {
+        let shape = [pairs.len(), genes.len(), self.top_k];
+        let (mut picks, len) = (Vec::new(), shape.into_iter().fold(1, usize::saturating_mul));
+        picks.try_reserve_exact(len).map_err(|_| {
+            Error::BadShape(format!("a selection of {shape:?} does not fit in memory"))
+        })?;
+        picks.resize(len, Pick::default());
+        self.fill(
+            pairs,
+            genes,
+            picks.chunks_exact_mut(self.top_k),
+            |workspace, batch, first, outputs| workspace.select(batch, first, outputs),
+        )?;
+        Ok(Selection { picks: picks.into(), shape, all_genes: self.attention.shape().genes })
     }
 
     fn compute(
@@ -106,42 +140,48 @@ impl RawFeatures {
         affine: &Affine,
         device: &Device,
     ) -> Result<Tensor<3>, Error> {
-        let all_genes = self.attention.shape().genes;
-        // Ascending genes are ascending addresses, in memory and on disk.
-        let mut ascending: Vec<(usize, usize)> = match genes {
-            Genes::All => (0..all_genes).zip(0..).collect(),
-            Genes::Only(genes) => genes.iter().copied().zip(0..).collect(),
-        };
-        ascending.sort_unstable();
-        let (genes, positions): (Vec<_>, Vec<_>) = ascending.into_iter().unzip();
-        if let Some(&gene) = genes.last().filter(|&&gene| gene >= all_genes) {
-            return Err(Error::NoSuchGene { gene, genes: all_genes });
+        let genes = self.ascending(genes)?;
+        #[cfg(any(feature = "wgpu", feature = "cuda"))]
+        if gpu::is_gpu(device) && !pairs.is_empty() && !genes.is_empty() {
+            return gpu::features(&self.selection(pairs, &genes)?, &self.table, affine, device);
         }
-
         let shape @ [_, _, width] = [pairs.len(), genes.len(), self.table.width()];
         let mut buffer = Buffer::for_shape(&shape, FloatType::F32)?;
-        let mut features = bytemuck::cast_slice_mut(&mut buffer).chunks_exact_mut(width);
+        let features = bytemuck::cast_slice_mut(&mut buffer).chunks_exact_mut(width);
+        self.fill(pairs, &genes, features, |workspace, batch, first, outputs| {
+            workspace.run(batch, first, affine, outputs)
+        })?;
+        Ok(buffer.into_tensor(shape, FloatType::F32, device)?)
+    }
+
+    /// Hands `work` runs of jobs on all threads, each job with its own of `rows`, which go by pair and
+    /// then by position.
+    fn fill<'a, T: Send + 'a>(
+        &self,
+        pairs: &[[usize; 2]],
+        ascending: &[(usize, usize)],
+        mut rows: impl Iterator<Item = &'a mut [T]>,
+        work: impl Fn(&mut Workspace<'_>, &Batch<'_>, usize, &mut [&mut [T]]) -> Result<(), Error>
+        + Sync,
+    ) -> Result<(), Error> {
+        let genes: Vec<_> = ascending.iter().map(|&(gene, _)| gene).collect();
+        let mut gene_at = vec![0; genes.len()];
+        ascending.iter().enumerate().for_each(|(gene, &(_, position))| gene_at[position] = gene);
         for_each_batch(&self.attention, pairs, &genes, |batch| {
-            let mut outputs: Vec<&mut [f32]> =
+            let mut outputs: Vec<&mut [T]> =
                 std::iter::repeat_with(Default::default).take(batch.jobs()).collect();
-            let mut job_of_position = vec![0; positions.len()];
-            positions
-                .iter()
-                .enumerate()
-                .for_each(|(gene, &position)| job_of_position[position] = gene * batch.pairs());
             for pair in 0..batch.pairs() {
-                job_of_position
+                gene_at
                     .iter()
-                    .zip(&mut features)
-                    .for_each(|(first_job, feature)| outputs[first_job + pair] = feature);
+                    .zip(&mut rows)
+                    .for_each(|(gene, row)| outputs[gene * batch.pairs() + pair] = row);
             }
             let task_len = task_len(self, batch.jobs());
             outputs.par_chunks_mut(task_len).enumerate().try_for_each_init(
                 || Workspace::new(self),
-                |workspace, (task, outputs)| workspace.run(batch, task * task_len, affine, outputs),
+                |workspace, (task, outputs)| work(workspace, batch, task * task_len, outputs),
             )
-        })?;
-        Ok(buffer.into_tensor(shape, FloatType::F32, device)?)
+        })
     }
 }
 
@@ -156,6 +196,14 @@ pub struct Features {
 }
 
 impl Features {
+    pub(crate) fn new(raw: RawFeatures, statistics: Statistics) -> Self {
+        let target_std = statistics.normalization().target_std;
+        let scales =
+            statistics.variance().iter().map(|variance| target_std / (variance.sqrt() + 1e-6));
+        let affine = Affine::new(statistics.mean().iter().copied().zip(scales));
+        Self { raw, statistics, affine }
+    }
+
     /// As [`RawFeatures::lookup`], standardised.
     pub fn lookup<'a>(
         &self,
@@ -163,7 +211,7 @@ impl Features {
         genes: impl Into<Genes<'a>>,
         device: &Device,
     ) -> Result<Tensor<3>, Error> {
-        self.raw.compute(&self.raw.rows_of(pairs)?, genes.into(), &self.affine, device)
+        self.raw.compute(&self.raw.attention.rows_of(pairs)?, genes.into(), &self.affine, device)
     }
 
     /// The same features before standardising.

@@ -3,12 +3,13 @@
 use std::borrow::Cow;
 
 use half::f16;
+use rayon::prelude::*;
 
 use crate::Error;
 use crate::error::expect_len;
 
 /// The sizes of stored attention: for each cell and gene, a row of `stored` entries.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 pub struct Shape {
     /// Cells, each with an attention matrix of genes by genes.
     pub cells: usize,
@@ -38,14 +39,11 @@ impl Entries<'_> {
         expect_len("columns", entries, columns)
     }
 
-    pub(crate) fn owned_bytes(&self) -> usize {
-        #[allow(clippy::ptr_arg, reason = "the variant is what matters")]
-        fn owned<T: Clone>(part: &Cow<'_, [T]>) -> usize {
-            if let Cow::Owned(part) = part { size_of_val(part.as_slice()) } else { 0 }
-        }
+    /// The value and column of an entry.
+    pub(crate) fn get(&self, at: usize) -> (f32, u32) {
         match self {
-            Self::F16 { values, columns } => owned(values) + owned(columns),
-            Self::F32 { values, columns } => owned(values) + owned(columns),
+            Self::F16 { values, columns } => (values[at].into(), columns[at].into()),
+            Self::F32 { values, columns } => (values[at], columns[at]),
         }
     }
 
@@ -100,7 +98,7 @@ pub trait RowSource: Send + Sync {
     fn shape(&self) -> Shape;
 
     /// The rows of `cell` for `genes`, which are in range, ascending and distinct. All cells must
-    /// give the same form of [`Entries`].
+    /// give the same form of [`Entries`]. It is called for several cells in parallel.
     fn rows(&self, cell: usize, genes: &[usize]) -> Result<Rows<'_>, Error>;
 
     /// Called before and after each batch. An error says that the data is no longer what was opened.
@@ -109,17 +107,67 @@ pub trait RowSource: Send + Sync {
     }
 }
 
+pub(crate) type RowsUser<'a> = dyn FnMut(Vec<Rows<'_>>) -> Result<(), Error> + 'a;
+
+/// What batches take rows from. It is asked for many cells at once, as a file's chunks span cells.
+pub(crate) trait Source: Send + Sync {
+    /// How many cells' rows of so many genes may be held.
+    fn cells_at_once(&self, genes: usize) -> usize;
+
+    /// Gives `user` each cell's rows. `cells` and `genes` are in range, ascending and distinct.
+    fn with_rows(
+        &self,
+        cells: &[usize],
+        genes: &[usize],
+        user: &mut RowsUser<'_>,
+    ) -> Result<(), Error>;
+
+    fn check_unchanged(&self) -> Result<(), Error> {
+        Ok(())
+    }
+
+    #[cfg(feature = "hdf5")]
+    fn cache_stats(&self) -> Option<cache_stats::BaseSnapshot> {
+        None
+    }
+}
+
+impl<S: RowSource> Source for S {
+    fn cells_at_once(&self, genes: usize) -> usize {
+        const HELD_BYTES: usize = 256 << 20;
+        HELD_BYTES / (genes * self.shape().stored * size_of::<(f32, u32)>())
+    }
+
+    fn with_rows(
+        &self,
+        cells: &[usize],
+        genes: &[usize],
+        user: &mut RowsUser<'_>,
+    ) -> Result<(), Error> {
+        user(cells.par_iter().map(|&cell| self.rows(cell, genes)).collect::<Result<_, _>>()?)
+    }
+
+    fn check_unchanged(&self) -> Result<(), Error> {
+        RowSource::check_unchanged(self)
+    }
+}
+
 pub(crate) struct InMemory {
     pub(crate) shape: Shape,
     pub(crate) entries: Entries<'static>,
 }
 
-impl RowSource for InMemory {
-    fn shape(&self) -> Shape {
-        self.shape
+impl Source for InMemory {
+    fn cells_at_once(&self, _: usize) -> usize {
+        usize::MAX
     }
 
-    fn rows(&self, cell: usize, _: &[usize]) -> Result<Rows<'_>, Error> {
-        Ok(Rows::All(self.entries.of_cell(cell, self.shape)))
+    fn with_rows(
+        &self,
+        cells: &[usize],
+        _: &[usize],
+        user: &mut RowsUser<'_>,
+    ) -> Result<(), Error> {
+        user(cells.iter().map(|&cell| Rows::All(self.entries.of_cell(cell, self.shape))).collect())
     }
 }

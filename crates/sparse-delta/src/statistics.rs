@@ -15,7 +15,7 @@ const TASK_JOBS: usize = 64 * GROUP_JOBS;
 const GROUP_JOBS: usize = 128;
 
 /// How features are standardised.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Normalization {
     /// The standard deviation that each column is scaled to. Default 1.
     pub target_std: f32,
@@ -36,6 +36,7 @@ impl Default for Normalization {
 pub struct Statistics {
     mean: Vec<f32>,
     variance: Vec<f32>,
+    normalization: Normalization,
 }
 
 impl Statistics {
@@ -47,6 +48,28 @@ impl Statistics {
     /// Each column's population variance, and no less than 1e-8.
     pub fn variance(&self) -> &[f32] {
         &self.variance
+    }
+
+    /// The settings that they were measured with.
+    pub fn normalization(&self) -> Normalization {
+        self.normalization
+    }
+
+    /// `None` unless these could have been measured, on features of this width.
+    pub(crate) fn checked(
+        mean: Vec<f32>,
+        variance: Vec<f32>,
+        normalization: Normalization,
+        width: usize,
+    ) -> Option<Self> {
+        let is_sound = [mean.len(), variance.len()] == [width; 2]
+            && mean
+                .iter()
+                .chain(&variance)
+                .chain([&normalization.target_std])
+                .all(|number| number.is_finite())
+            && variance.iter().all(|&variance| variance >= MIN_VARIANCE);
+        is_sound.then_some(Self { mean, variance, normalization })
     }
 
     pub(crate) fn sample(features: &RawFeatures, settings: Normalization) -> Result<Self, Error> {
@@ -83,6 +106,7 @@ impl Statistics {
         Ok(Self {
             mean: total.sums.iter().map(|sum| (sum / count) as f32).collect(),
             variance: variance.into_iter().map(|variance| variance.max(MIN_VARIANCE)).collect(),
+            normalization: settings,
         })
     }
 }
@@ -112,7 +136,7 @@ fn draw(
 }
 
 /// numpy's draw from `0..=max`: masked, by rejection, and no draw at all for 0.
-fn up_to(max: usize, random: &mut Mt) -> usize {
+pub(crate) fn up_to(max: usize, random: &mut Mt) -> usize {
     if max == 0 {
         return 0;
     }

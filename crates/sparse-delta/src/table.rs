@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use burn::tensor::Tensor;
 use kindling_tensor::Buffer;
+use rayon::prelude::*;
 
 use crate::Error;
 
@@ -19,6 +20,9 @@ pub struct Table {
     tiles: Arc<Buffer>,
     genes: usize,
     width: usize,
+    /// Copies that stay on GPUs.
+    #[cfg(any(feature = "wgpu", feature = "cuda"))]
+    resident: Arc<std::sync::Mutex<Vec<Tensor<2>>>>,
 }
 
 impl Table {
@@ -33,24 +37,37 @@ impl Table {
         if let Some(position) = values.iter().position(|value| !value.is_finite()) {
             return Err(Error::BadTableValue { gene: position / width });
         }
+        Self::unchecked(values, width)
+    }
+
+    /// For whole rows of any values.
+    pub(crate) fn unchecked(values: &[f32], width: usize) -> Result<Self, Error> {
+        const GENES_AT_A_TIME: usize = 256;
         let genes = values.len() / width;
         let mut buffer = Buffer::new(width.div_ceil(TILE) * genes * size_of::<Tile>())?;
-        let tiles: &mut [Tile] = bytemuck::cast_slice_mut(&mut buffer);
-        for (gene, row) in values.chunks_exact(width).enumerate() {
-            for (tile, part) in row.chunks(TILE).enumerate() {
-                let (used, padding) = tiles[tile * genes + gene].split_at_mut(part.len());
-                used.copy_from_slice(part);
+        let tiles = bytemuck::cast_slice_mut::<_, Tile>(&mut buffer).par_chunks_mut(genes);
+        tiles.enumerate().for_each(|(tile, parts)| {
+            let columns = tile * TILE..width.min((tile + 1) * TILE);
+            let rows =
+                parts.par_iter_mut().zip(values.par_chunks(width)).with_min_len(GENES_AT_A_TIME);
+            rows.for_each(|(part, row)| {
+                let (used, padding) = part.split_at_mut(columns.len());
+                used.copy_from_slice(&row[columns.clone()]);
                 padding.fill(0.0);
-            }
-        }
-        Ok(Self { tiles: Arc::new(buffer), genes, width })
+            });
+        });
+        Ok(Self {
+            tiles: Arc::new(buffer),
+            genes,
+            width,
+            #[cfg(any(feature = "wgpu", feature = "cuda"))]
+            resident: Arc::default(),
+        })
     }
 
     /// A copy of a `[genes, width]` tensor, as f32. No gradient flows back to it.
     pub fn from_tensor(tensor: &Tensor<2>) -> Result<Self, Error> {
-        let values = tensor.clone().try_into_vec_as::<f32>();
-        let values = values.map_err(|error| kindling_tensor::Error::Download(error.to_string()))?;
-        Self::new(&values, tensor.dims()[1])
+        Self::new(&download(tensor)?, tensor.dims()[1])
     }
 
     /// Rows in the table.
@@ -63,10 +80,33 @@ impl Table {
         self.width
     }
 
+    /// The numbers, gene after gene.
+    pub fn to_vec(&self) -> Vec<f32> {
+        let row = |gene: usize| self.tiles().flat_map(move |tile| &tile[gene]).take(self.width);
+        (0..self.genes).flat_map(row).copied().collect()
+    }
+
+    /// The table on `device`, where it is uploaded once.
+    #[cfg(any(feature = "wgpu", feature = "cuda"))]
+    pub(crate) fn resident_on(&self, device: &burn::tensor::Device) -> Tensor<2> {
+        let mut resident = self.resident.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        resident.iter().find(|tensor| tensor.device() == *device).cloned().unwrap_or_else(|| {
+            let data = burn::tensor::TensorData::new(self.to_vec(), [self.genes, self.width]);
+            resident.push_mut(Tensor::from_data(data, (device, burn::tensor::DType::F32))).clone()
+        })
+    }
+
     /// For each tile of columns, that part of every gene's row.
     pub(crate) fn tiles(&self) -> impl Iterator<Item = &[Tile]> {
         bytemuck::cast_slice(&self.tiles).chunks_exact(self.genes)
     }
+}
+
+pub(crate) fn download(tensor: &Tensor<2>) -> Result<Vec<f32>, kindling_tensor::Error> {
+    tensor
+        .clone()
+        .try_into_vec_as()
+        .map_err(|error| kindling_tensor::Error::Download(error.to_string()))
 }
 
 impl fmt::Debug for Table {

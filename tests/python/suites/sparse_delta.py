@@ -12,6 +12,10 @@ LAYOUTS: list[tuple[str, str, dict[str, Any]]] = [
     ("f4", "i8", {"compression": "lzf"}),
     ("f4", "i4", {}),
     (">f2", ">i2", {}),
+    ("f2", "u2", {"chunks": (3, 7, 2), "compression": "lzf", "shuffle": True, "fletcher32": True}),
+    (">f8", ">u8", {"chunks": True, "compression": "gzip", "fletcher32": True}),
+    ("f2", "i4", {"chunks": (1, 9, 1), "maxshape": (None, None, None)}),
+    ("f4", "i2", {"chunks": (2, 10, 2), "fletcher32": True, "maxshape": (None, 999, 99)}),
 ]
 
 
@@ -31,7 +35,7 @@ def untied_rows(context: Context, cells: int, genes: int, stored: int, top_k: in
 
 def cases(context: Context) -> Cases:
     module, rng = reference("sparse_delta"), context.rng
-    for index in range(context.size(3, 15)):
+    for index in range(context.size(3, 18)):
         # Over 500 valid genes, the statistics sample them.
         genes = 620 if index % 4 == 0 else context.between(10, context.size(20, 150))
         stored = context.between(2, min(genes, context.size(2 if genes > 500 else 9, 70)))
@@ -45,7 +49,8 @@ def cases(context: Context) -> Cases:
 
         path, has_basis = context.out / f"attention{index}.h5", index % 2 == 0
         value_type, column_type, filters = LAYOUTS[index % len(LAYOUTS)]
-        with h5py.File(path, "w", userblock_size=context.pick([0, 512])) as file:
+        version = "latest" if index > 2 and index % 2 else "earliest"
+        with h5py.File(path, "w", libver=version, userblock_size=context.pick([0, 512])) as file:
             file.create_dataset("attn_values", data=values.astype(value_type), **filters)
             file.create_dataset("attn_indices", data=columns.astype(column_type), **filters)
             file["cell_names"] = np.array(names, dtype=h5py.string_dtype())

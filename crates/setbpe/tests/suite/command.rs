@@ -96,9 +96,13 @@ fn write_layouts(folder: &Path, actions: &[f64]) -> [&'static str; 8] {
     ["aloha", "v2", "v2/meta", "v3", "v3/meta"]
         .iter()
         .for_each(|name| fs::create_dir(folder.join(name)).unwrap());
-    let libero = hdf5::File::create(folder.join("libero.hdf5")).unwrap();
+    // Another test's child process would inherit a lock.
+    let create = |path| {
+        hdf5::File::with_options().with_fapl(|access| access.file_locking(false)).create(path)
+    };
+    let libero = create(folder.join("libero.hdf5")).unwrap();
     for (index, episode) in actions.chunks(STEPS * 4).enumerate() {
-        let aloha = hdf5::File::create(folder.join(format!("aloha/episode_{index}.hdf5"))).unwrap();
+        let aloha = create(folder.join(format!("aloha/episode_{index}.hdf5"))).unwrap();
         for (file, name) in
             [(&aloha, "action".into()), (&libero, format!("data/demo_{index}/actions"))]
         {

@@ -1,21 +1,35 @@
 //! Attention in an HDF5 file.
 
-mod mapped;
+mod block;
+mod cache;
+mod disk;
+mod element;
+mod filters;
+mod layout;
+mod plane;
 mod rows;
 mod strings;
 mod watch;
+mod write;
 
 use std::fmt::Display;
-
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use hdf5::Dataset;
 use hdf5::dataset::Layout;
 
+pub use self::layout::{Access, DatasetLayout, FileLayout};
 use self::rows::FileRows;
 use self::watch::Watch;
+pub use self::write::{CacheWriter, Precision, repack};
 use crate::{Attention, Error, Table};
+
+/// The memory that a file may take, unless [`Attention::open_within`] says otherwise: 2 GiB.
+pub const DEFAULT_BUDGET: usize = 2 << 30;
+
+const VALUES: &str = "attn_values";
+const COLUMNS: &str = "attn_indices";
 
 impl Attention {
     /// Opens an HDF5 file with these datasets. Rows are read when they are looked up.
@@ -27,18 +41,29 @@ impl Attention {
     /// | `cell_names` | `[cells]` | strings |
     /// | `valid_gene_mask`, optional | `[genes]` | boolean or integer |
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
+        Self::open_within(path, DEFAULT_BUDGET)
+    }
+
+    /// [`Self::open`], with `budget` bytes for the file's chunk index, its cached and mapped chunks,
+    /// and one lookup's rows.
+    pub fn open_within(path: impl AsRef<Path>, budget: usize) -> Result<Self, Error> {
         let file = File::open(path.as_ref())?;
         let names = strings::read(&file.dataset("cell_names", 1)?)
             .map_err(|reason| file.fault_in("cell_names", reason))?;
         let mask = file.hdf5.link_exists("valid_gene_mask").then(|| file.mask()).transpose()?;
-        let path = file.path.clone();
-        let in_file = |error: Error| Error::File { path: path.clone(), reason: error.to_string() };
-        let attention =
-            Self::from_source(FileRows::new(file)?)?.with_cell_names(names).map_err(in_file)?;
+        let (path, rows) = (path.as_ref(), FileRows::new(file, budget)?);
+        rows.file.check_unchanged()?;
+        let in_file = |error| Error::in_file(path, error);
+        let attention = Self::new(rows.shape, rows)?.with_cell_names(names).map_err(in_file)?;
         match mask {
             Some(mask) => attention.with_valid_genes(mask).map_err(in_file),
             None => Ok(attention),
         }
+    }
+
+    /// Hits, misses and evictions of a file's chunks, decoded or mapped. Other attention has no cache.
+    pub fn cache_stats(&self) -> Option<cache_stats::BaseSnapshot> {
+        self.source().cache_stats()
     }
 }
 
@@ -63,7 +88,7 @@ struct File {
 
 impl File {
     fn open(path: &Path) -> Result<Self, Error> {
-        let fault = |reason: String| Error::File { path: path.into(), reason };
+        let fault = |reason: String| Error::in_file(path, reason);
         let watch = Watch::open(path).map_err(|error| fault(error.to_string()))?;
         let hdf5 = hdf5::File::open(path)
             .map_err(|error| fault(format!("cannot open it as HDF5: {error}")))?;
@@ -125,6 +150,6 @@ impl File {
     }
 
     fn fault_in(&self, dataset: &str, reason: impl Display) -> Error {
-        Error::File { path: self.path.clone(), reason: format!("dataset `{dataset}`: {reason}") }
+        Error::in_file(&self.path, format!("dataset `{dataset}`: {reason}"))
     }
 }

@@ -1,150 +1,257 @@
-//! The rows of a file: mapped where they lie in a form that the kernel takes, else read by the library.
+//! The rows of a file: lent from blocks that are whole cells, or else gathered from any blocks.
 
-use half::f16;
-use hdf5::types::{FloatSize, IntSize, TypeDescriptor};
-use hdf5::{Dataset, H5Type};
-use ndarray::Ix2;
+use std::sync::Arc;
 
-use super::File;
-use super::mapped::Mapped;
-use crate::{Entries, Error, RowSource, Rows, Shape};
+use hdf5::types::{FloatSize, TypeDescriptor};
+use kindling_tensor::Buffer;
+use rayon::prelude::*;
 
-const VALUES: &str = "attn_values";
-const COLUMNS: &str = "attn_indices";
+use super::block::Block;
+use super::cache::Cache;
+use super::element::Form;
+use super::plane::Plane;
+use super::{COLUMNS, File, VALUES};
+use crate::source::{RowsUser, Source};
+use crate::{Entries, Error, Rows, Shape};
 
 pub(super) struct FileRows {
-    file: File,
-    shape: Shape,
-    values: Dataset,
-    columns: Dataset,
-    /// Whether entries take the 16-bit form.
-    is_narrow: bool,
-    has_i16_columns: bool,
-    mapped: Option<[Mapped; 2]>,
+    pub(super) file: File,
+    pub(super) shape: Shape,
+    /// Values, and columns.
+    pub(super) planes: [Plane; 2],
+    cache: Cache,
+    /// Bytes for the rows that are gathered at a time.
+    pub(super) gathered_bytes: usize,
+    /// Bytes for the blocks that are being decoded.
+    scratch_bytes: usize,
 }
 
 impl FileRows {
-    pub(super) fn new(file: File) -> Result<Self, Error> {
+    pub(super) fn new(file: File, budget: usize) -> Result<Self, Error> {
         let (values, columns) = (file.dataset(VALUES, 3)?, file.dataset(COLUMNS, 3)?);
         let sizes = values.shape();
         if columns.shape() != sizes {
-            return Err(file.fault_in(
-                COLUMNS,
-                format!("its shape is {:?}, but `{VALUES}` is {sizes:?}", columns.shape()),
-            ));
+            let reason = format!("its shape is {:?}, but `{VALUES}` is {sizes:?}", columns.shape());
+            return Err(file.fault_in(COLUMNS, reason));
         }
         let shape = Shape { cells: sizes[0], genes: sizes[1], stored: sizes[2] };
-        let entries = shape.checked_entries().map_err(|error| file.fault_in(VALUES, error))?;
+        shape.checked_entries().map_err(|error| file.fault_in(VALUES, error))?;
 
-        let type_of = |name, dataset: &Dataset| {
+        let type_of = |name, dataset: &hdf5::Dataset| {
             dataset
                 .dtype()
                 .and_then(|dtype| dtype.to_descriptor())
                 .map_err(|error| file.fault_in(name, error))
         };
-        let has_f16_values = match type_of(VALUES, &values)? {
-            TypeDescriptor::Float(size) => size == FloatSize::U2,
+        let forms = match type_of(VALUES, &values)? {
+            TypeDescriptor::Float(FloatSize::U2) if shape.genes < 1 << 16 => [Form::F16, Form::U16],
+            TypeDescriptor::Float(_) => [Form::F32, Form::U32],
             other => return Err(file.fault_in(VALUES, format!("it holds {other}, not floats"))),
         };
-        let has_i16_columns = match type_of(COLUMNS, &columns)? {
-            TypeDescriptor::Integer(size) => size == IntSize::U2,
-            TypeDescriptor::Unsigned(_) => false,
+        match type_of(COLUMNS, &columns)? {
+            TypeDescriptor::Integer(_) | TypeDescriptor::Unsigned(_) => {}
             other => return Err(file.fault_in(COLUMNS, format!("it holds {other}, not integers"))),
-        };
-        // Past these sizes a column that is negative or too large would pass for a valid one.
-        let is_narrow =
-            has_f16_values && shape.genes < if has_i16_columns { 1 << 15 } else { 1 << 16 };
-
-        let raw = file.watch.file();
-        let mapped = if is_narrow {
-            let columns = Mapped::new::<i16>(raw, &columns, entries)
-                .or_else(|| Mapped::new::<u16>(raw, &columns, entries));
-            Mapped::new::<f16>(raw, &values, entries).zip(columns)
-        } else {
-            let columns = Mapped::new::<i32>(raw, &columns, entries)
-                .or_else(|| Mapped::new::<u32>(raw, &columns, entries));
-            Mapped::new::<f32>(raw, &values, entries).zip(columns)
-        };
-        Ok(Self {
-            file,
-            shape,
-            values,
-            columns,
-            is_narrow,
-            has_i16_columns,
-            mapped: mapped.map(Into::into),
-        })
+        }
+        let planes = [
+            Plane::new(&file, (VALUES, values), shape, forms[0], budget)?,
+            Plane::new(&file, (COLUMNS, columns), shape, forms[1], budget)?,
+        ];
+        let scratch_bytes = planes.iter().map(Plane::scratch_bytes).fold(budget / 8, usize::max);
+        let others =
+            scratch_bytes + budget / 8 + planes.iter().map(Plane::index_bytes).sum::<usize>();
+        let cache = Cache::new(budget.saturating_sub(others));
+        Ok(Self { file, shape, planes, cache, gathered_bytes: budget / 8, scratch_bytes })
     }
 
-    /// The rows of `genes` in one cell of a dataset, read as `T` and then converted.
-    fn read<T: H5Type + Copy, U>(
+    /// How many cells the cache can hold in the form that is lent, if that is worth doing.
+    fn cells_lent_at_once(&self) -> Option<usize> {
+        let cells = self.cache.capacity / self.planes.iter().map(Plane::block_bytes).sum::<usize>();
+        (cells >= 2 && self.planes.iter().all(Plane::can_lend)).then_some(cells)
+    }
+
+    /// `work` on each task with the next one, on as many threads as there is scratch memory for.
+    fn in_parallel<T: Send>(
         &self,
-        (name, dataset): (&str, &Dataset),
-        cell: usize,
+        plane: &Plane,
+        tasks: &mut [T],
+        work: impl Fn(&mut T, Option<&T>) -> Result<(), Error> + Sync,
+    ) -> Result<(), Error> {
+        let threads = (self.scratch_bytes / plane.scratch_bytes().max(1))
+            .min(8 * rayon::current_num_threads());
+        tasks.par_chunks_mut(tasks.len().div_ceil(threads.max(1)).max(1)).try_for_each(
+            |mut tasks| {
+                while let Some(task) = tasks.split_off_first_mut() {
+                    work(task, tasks.first())?;
+                }
+                Ok(())
+            },
+        )
+    }
+
+    /// Each cell's block, with the rows of `genes` on their way from the disk.
+    fn lend(
+        &self,
+        plane: &Plane,
+        cells: &[usize],
         genes: &[usize],
-        convert: impl Fn(T) -> U,
-    ) -> Result<Vec<U>, Error> {
-        let (first, last) = (genes[0], genes[genes.len() - 1]);
-        let span = dataset.read_slice::<T, _, Ix2>((cell, first..last + 1, ..));
-        let span = span.map_err(|error| {
-            self.file.fault_in(name, format!("cannot read cell {cell}: {error}"))
+    ) -> Result<Vec<Arc<Block>>, Error> {
+        let (per_block, Shape { genes: all_genes, stored, .. }) = (plane.block[0], self.shape);
+        let groups = cells.chunk_by(|a, b| a / per_block == b / per_block);
+        let mut groups: Vec<_> = groups
+            .map(|cells| (cells, self.cache.get((plane.name, cells[0] / per_block))))
+            .collect();
+        let mut unready: Vec<_> = groups
+            .iter_mut()
+            .filter(|(_, block)| block.as_deref().is_none_or(Block::may_be_cold))
+            .collect();
+        self.in_parallel(plane, &mut unready, |(cells, block), next| {
+            if let Some((cells, None)) = next {
+                plane.read_ahead(&self.file, [cells[0] / per_block, 0, 0]);
+            }
+            let number = cells[0] / per_block;
+            if block.is_none() {
+                *block = Some(
+                    self.cache
+                        .insert((plane.name, number), plane.load(&self.file, [number, 0, 0])?),
+                );
+            }
+            let rows = cells
+                .iter()
+                .flat_map(|cell| genes.iter().map(move |gene| cell % per_block * all_genes + gene));
+            block.iter().for_each(|block| {
+                block.read_ahead(
+                    self.file.watch.file(),
+                    rows.clone().map(|row| row * stored..(row + 1) * stored),
+                )
+            });
+            Ok(())
         })?;
-        let span = span.as_slice().expect("the library gives row-major arrays");
-        let mut rows = Vec::with_capacity(genes.len() * self.shape.stored);
-        for gene in genes {
-            rows.extend(
-                span[(gene - first) * self.shape.stored..][..self.shape.stored]
-                    .iter()
-                    .map(|&item| convert(item)),
-            );
+        Ok(groups
+            .into_iter()
+            .flat_map(|(cells, block)| std::iter::repeat_n(block, cells.len()))
+            .flatten()
+            .collect())
+    }
+
+    /// `[cells, genes, stored]` in the kernel's form. Each block is decoded once.
+    pub(super) fn gather(
+        &self,
+        plane: &Plane,
+        cells: &[usize],
+        genes: &[usize],
+    ) -> Result<Buffer, Error> {
+        let row_bytes = self.shape.stored * plane.form.size();
+        let mut gathered = Buffer::new(cells.len() * genes.len() * row_bytes)?;
+        let (mut tasks, mut by_cell) =
+            (Vec::new(), gathered.chunks_exact_mut(genes.len() * row_bytes));
+        for cells in cells.chunk_by(|a, b| a / plane.block[0] == b / plane.block[0]) {
+            let mut rests: Vec<_> = by_cell.by_ref().take(cells.len()).collect();
+            for genes in genes.chunk_by(|a, b| a / plane.block[1] == b / plane.block[1]) {
+                let outputs = rests
+                    .iter_mut()
+                    .filter_map(|rest| rest.split_off_mut(..genes.len() * row_bytes));
+                tasks.push(Task { cells, genes, outputs: outputs.collect() });
+            }
         }
-        Ok(rows)
+        self.in_parallel(plane, &mut tasks, |task, next| {
+            let upcoming = next.into_iter().flat_map(|next| next.blocks(plane));
+            upcoming
+                .filter(|&at| !self.cache.has((plane.name, plane.number(at))))
+                .for_each(|at| plane.read_ahead(&self.file, at));
+            task.blocks(plane).try_for_each(|at| self.copy_block(plane, at, task))
+        })?;
+        Ok(gathered)
+    }
+
+    fn copy_block(&self, plane: &Plane, at: [usize; 3], task: &mut Task<'_>) -> Result<(), Error> {
+        let key = (plane.name, plane.number(at));
+        let block = match self.cache.get(key) {
+            Some(block) => block,
+            None => self.cache.insert(key, plane.load(&self.file, at)?),
+        };
+        let ([cells, genes, entries], stored, wanted) =
+            (plane.block, self.shape.stored, task.genes);
+        let part = at[2] * entries..stored.min((at[2] + 1) * entries);
+        let len = part.len();
+        let rows_of = move |cell: usize| {
+            let starts =
+                wanted.iter().map(move |gene| (cell % cells * genes + gene % genes) * entries);
+            starts.map(move |start| start..start + len)
+        };
+        block.read_ahead(self.file.watch.file(), task.cells.iter().copied().flat_map(rows_of));
+        let (element, size) = (block.element, plane.form.size());
+        for (&cell, output) in task.cells.iter().zip(&mut task.outputs) {
+            for (from, to) in rows_of(cell).zip(output.chunks_exact_mut(stored * size)) {
+                let from = &block.bytes()[from.start * element.size..from.end * element.size];
+                (element.convert)(from, &mut to[part.start * size..part.end * size]);
+            }
+        }
+        Ok(())
+    }
+
+    /// Cell number `cell` of the values' bytes and of the columns', where a cell has so many rows.
+    fn entries<'a>(&self, [values, columns]: [(&'a [u8], usize); 2], rows: usize) -> Entries<'a> {
+        let len = rows * self.shape.stored * self.planes[0].form.size();
+        let [values, columns] = [values, columns].map(|(bytes, cell)| &bytes[cell * len..][..len]);
+        use bytemuck::cast_slice as cast;
+        match self.planes[0].form {
+            Form::F16 => {
+                Entries::F16 { values: cast(values).into(), columns: cast(columns).into() }
+            }
+            _ => Entries::F32 { values: cast(values).into(), columns: cast(columns).into() },
+        }
     }
 }
 
-impl RowSource for FileRows {
-    fn shape(&self) -> Shape {
-        self.shape
+/// The wanted rows that share blocks, and for each cell where they go.
+struct Task<'a> {
+    cells: &'a [usize],
+    genes: &'a [usize],
+    outputs: Vec<&'a mut [u8]>,
+}
+
+impl Task<'_> {
+    fn blocks(&self, plane: &Plane) -> impl Iterator<Item = [usize; 3]> + use<> {
+        let (cells, genes) = (self.cells[0] / plane.block[0], self.genes[0] / plane.block[1]);
+        (0..plane.counts()[2]).map(move |entries| [cells, genes, entries])
+    }
+}
+
+impl Source for FileRows {
+    fn cells_at_once(&self, genes: usize) -> usize {
+        let cell_bytes = 2 * genes * self.shape.stored * self.planes[0].form.size();
+        self.cells_lent_at_once().unwrap_or(self.gathered_bytes / cell_bytes)
     }
 
-    fn rows(&self, cell: usize, genes: &[usize]) -> Result<Rows<'_>, Error> {
-        if let Some([values, columns]) = &self.mapped {
-            let range = || self.shape.entries_of(cell);
-            return Ok(Rows::All(if self.is_narrow {
-                Entries::F16 {
-                    values: values.as_slice()[range()].into(),
-                    columns: columns.as_slice()[range()].into(),
-                }
-            } else {
-                Entries::F32 {
-                    values: values.as_slice()[range()].into(),
-                    columns: columns.as_slice()[range()].into(),
-                }
-            }));
+    fn with_rows(
+        &self,
+        cells: &[usize],
+        genes: &[usize],
+        user: &mut RowsUser<'_>,
+    ) -> Result<(), Error> {
+        let [values, columns] = &self.planes;
+        if self.cells_lent_at_once().is_some() {
+            let blocks = [self.lend(values, cells, genes)?, self.lend(columns, cells, genes)?];
+            let rows = cells.iter().enumerate().map(|(index, cell)| {
+                let part =
+                    |side: usize| (blocks[side][index].bytes(), cell % self.planes[side].block[0]);
+                Rows::All(self.entries([part(0), part(1)], self.shape.genes))
+            });
+            return user(rows.collect());
         }
-        let (values, columns) = ((VALUES, &self.values), (COLUMNS, &self.columns));
-        Ok(Rows::Requested(if self.is_narrow {
-            let columns = if self.has_i16_columns {
-                self.read(columns, cell, genes, i16::cast_unsigned)?
-            } else {
-                self.read(columns, cell, genes, |column: i32| {
-                    u16::try_from(column).unwrap_or(u16::MAX)
-                })?
-            };
-            Entries::F16 {
-                values: self.read(values, cell, genes, |value: f16| value)?.into(),
-                columns: columns.into(),
-            }
-        } else {
-            let columns = self.read(columns, cell, genes, i32::cast_unsigned)?;
-            Entries::F32 {
-                values: self.read(values, cell, genes, |value: f32| value)?.into(),
-                columns: columns.into(),
-            }
-        }))
+        let (values, columns) =
+            (self.gather(values, cells, genes)?, self.gather(columns, cells, genes)?);
+        let rows = |index| {
+            Rows::Requested(self.entries([(&values, index), (&columns, index)], genes.len()))
+        };
+        user((0..cells.len()).map(rows).collect())
     }
 
     fn check_unchanged(&self) -> Result<(), Error> {
         self.file.check_unchanged()
+    }
+
+    fn cache_stats(&self) -> Option<cache_stats::BaseSnapshot> {
+        Some(self.cache.stats())
     }
 }

@@ -6,8 +6,22 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::SystemTime;
 
-/// Length and modification time.
-type Stamp = (u64, Option<SystemTime>);
+#[derive(Clone, Copy, PartialEq)]
+struct Stamp {
+    len: u64,
+    modified: Option<SystemTime>,
+    /// When the inode last changed, which a writer cannot set back as it can the time above.
+    changed: [i64; 2],
+    /// Links, mode and owners. A change of these explains one of the inode.
+    status: [u64; 4],
+}
+
+impl Stamp {
+    fn has_contents_of(self, earlier: Self) -> bool {
+        (self.len, self.modified) == (earlier.len, earlier.modified)
+            && (self.changed == earlier.changed || self.status != earlier.status)
+    }
+}
 
 static LIVE: Mutex<Vec<Weak<Watch>>> = Mutex::new(Vec::new());
 
@@ -20,14 +34,14 @@ impl Watch {
     pub(super) fn open(path: &Path) -> io::Result<Arc<Self>> {
         let file = File::open(path)?;
         let opened_as = stamp(&file)?;
-        if opened_as.0 == 0 {
+        if opened_as.len == 0 {
             return Err(io::Error::other("the file is empty"));
         }
         let mut live = LIVE.lock().unwrap_or_else(PoisonError::into_inner);
         live.retain(|watch| watch.strong_count() > 0);
         // HDF5 shares what it has read among all handles to a file, so a new one would be stale too.
         let became_this = |other: Arc<Self>| {
-            other.opened_as != opened_as && stamp(&other.file).is_ok_and(|now| now == opened_as)
+            other.has_changed() && stamp(&other.file).is_ok_and(|now| now == opened_as)
         };
         if live.iter().filter_map(Weak::upgrade).any(became_this) {
             return Err(io::Error::other(
@@ -43,11 +57,25 @@ impl Watch {
         &self.file
     }
 
+    pub(super) fn len(&self) -> u64 {
+        self.opened_as.len
+    }
+
     pub(super) fn has_changed(&self) -> bool {
-        !stamp(&self.file).is_ok_and(|now| now == self.opened_as)
+        !stamp(&self.file).is_ok_and(|now| now.has_contents_of(self.opened_as))
     }
 }
 
 fn stamp(file: &File) -> io::Result<Stamp> {
-    file.metadata().map(|metadata| (metadata.len(), metadata.modified().ok()))
+    let metadata = file.metadata()?;
+    #[cfg(unix)]
+    let (changed, status) = {
+        use std::os::unix::fs::MetadataExt;
+        let (mode, user, group) =
+            (metadata.mode().into(), metadata.uid().into(), metadata.gid().into());
+        ([metadata.ctime(), metadata.ctime_nsec()], [metadata.nlink(), mode, user, group])
+    };
+    #[cfg(not(unix))]
+    let (changed, status) = Default::default();
+    Ok(Stamp { len: metadata.len(), modified: metadata.modified().ok(), changed, status })
 }

@@ -17,10 +17,13 @@ use crate::table::TILE;
 use crate::{Entries, Error, RawFeatures};
 
 /// A difference that was kept.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-struct Pick {
-    column: u32,
-    weight: f32,
+#[derive(Clone, Copy, Debug, Default, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub struct Pick {
+    /// The gene that is attended to, and so the table's row.
+    pub column: u32,
+    /// The target's attention there, less the source's.
+    pub weight: f32,
 }
 
 /// The picks of a group of jobs.
@@ -29,6 +32,12 @@ struct Picks {
     picks: Vec<Pick>,
     room: usize,
     counts: Vec<usize>,
+}
+
+impl Picks {
+    fn by_job(&self) -> impl Iterator<Item = &[Pick]> + Clone {
+        self.picks.chunks_exact(self.room).zip(&self.counts).map(|(picks, &count)| &picks[..count])
+    }
 }
 
 /// What one thread reuses from job to job.
@@ -58,9 +67,31 @@ impl<'a> Workspace<'a> {
         affine: &Affine,
         outputs: &mut [&mut [f32]],
     ) -> Result<(), Error> {
+        self.pick(batch, first_job, outputs.len())?;
+        let (jobs, table) = (self.picks.by_job(), self.features.table());
+        dispatch!(Level::new(), simd => project::project(simd, jobs, table, affine, outputs));
+        Ok(())
+    }
+
+    /// Writes the picks of consecutive jobs, one job's to the start of each of `outputs`.
+    pub(crate) fn select(
+        &mut self,
+        batch: &Batch<'_>,
+        first_job: usize,
+        outputs: &mut [&mut [Pick]],
+    ) -> Result<(), Error> {
+        self.pick(batch, first_job, outputs.len())?;
+        self.picks
+            .by_job()
+            .zip(outputs)
+            .for_each(|(picks, output)| output[..picks.len()].copy_from_slice(picks));
+        Ok(())
+    }
+
+    fn pick(&mut self, batch: &Batch<'_>, first_job: usize, jobs: usize) -> Result<(), Error> {
         let (level, picks) = (Level::new(), &mut self.picks);
-        picks.counts.resize(outputs.len(), 0);
-        picks.picks.resize(outputs.len() * picks.room, Pick::default());
+        picks.counts.resize(jobs, 0);
+        picks.picks.resize(jobs * picks.room, Pick::default());
         match batch.cells[0].entries {
             Entries::F16 { .. } => {
                 dispatch!(level, simd => select_all(simd, &mut self.narrow, batch, first_job, picks))
@@ -68,10 +99,25 @@ impl<'a> Workspace<'a> {
             Entries::F32 { .. } => {
                 dispatch!(level, simd => select_all(simd, &mut self.wide, batch, first_job, picks))
             }
-        }?;
-        dispatch!(level, simd => project::project(simd, picks, self.features.table(), affine, outputs));
-        Ok(())
+        }
     }
+}
+
+/// Fills each row of `output` with the sum of its picks' rows of `table`, on all threads.
+#[cfg(feature = "train")]
+pub(crate) fn project_rows<'a>(
+    picks_of: impl Fn(usize) -> &'a [Pick] + Sync,
+    table: &crate::Table,
+    affine: &Affine,
+    output: &mut [f32],
+) {
+    use rayon::prelude::*;
+    let mut outputs: Vec<_> = output.chunks_exact_mut(table.width()).collect();
+    let task_len = outputs.len().div_ceil(2 * rayon::current_num_threads());
+    outputs.par_chunks_mut(task_len).enumerate().for_each(|(task, outputs)| {
+        let jobs = (task * task_len..).take(outputs.len()).map(&picks_of);
+        dispatch!(Level::new(), simd => project::project(simd, jobs, table, affine, outputs));
+    });
 }
 
 /// How many of so many jobs to give a [`Workspace`] at a time.

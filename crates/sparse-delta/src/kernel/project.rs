@@ -5,7 +5,7 @@ use std::sync::Arc;
 use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
 
-use super::Picks;
+use super::Pick;
 use crate::Table;
 use crate::table::{TILE, Tile};
 
@@ -22,22 +22,34 @@ impl Affine {
         }
         Self(tiles.into())
     }
+
+    pub(crate) fn identity(width: usize) -> Self {
+        Self::new((0..width).map(|_| (0.0, 1.0)))
+    }
+
+    /// The offsets of so many columns, and then their scales.
+    #[cfg(any(feature = "wgpu", feature = "cuda"))]
+    pub(crate) fn to_vec(&self, width: usize) -> Vec<f32> {
+        [0, 1]
+            .into_iter()
+            .flat_map(|part| self.0.iter().flat_map(move |tile| tile[part]).take(width))
+            .collect()
+    }
 }
 
 #[inline(always)]
-pub(super) fn project<S: Simd>(
+pub(super) fn project<'a, S: Simd>(
     simd: S,
-    picks: &Picks,
+    jobs: impl Iterator<Item = &'a [Pick]> + Clone,
     table: &Table,
     affine: &Affine,
     outputs: &mut [&mut [f32]],
 ) {
     for (tile, (rows, [offsets, scales])) in table.tiles().zip(affine.0.iter()).enumerate() {
-        let jobs = picks.picks.chunks_exact(picks.room).zip(&picks.counts);
-        for ((picks, &count), output) in jobs.zip(outputs.iter_mut()) {
+        for (picks, output) in jobs.clone().zip(outputs.iter_mut()) {
             let output = &mut output[tile * TILE..];
             let mut sums = [f32x16::splat(simd, 0.0); TILE / 16];
-            for pick in &picks[..count] {
+            for pick in picks {
                 let weight = f32x16::splat(simd, pick.weight);
                 for (sum, part) in
                     sums.iter_mut().zip(rows[pick.column as usize].as_chunks::<16>().0)

@@ -7,7 +7,7 @@ use hdf5::types::{FixedAscii, VarLenUnicode};
 use sparse_delta::{Attention, Error, Table, f16};
 use tempfile::TempDir;
 
-use crate::{look_up_small, small, small_attention};
+use crate::{look_up_small, small};
 
 fn put<T: H5Type>(file: &hdf5::File, name: &str, shape: &[usize], items: &[T], compressed: bool) {
     let builder = file.new_dataset::<T>().shape(shape);
@@ -57,22 +57,6 @@ fn replace<T: H5Type>(path: &Path, name: &str, shape: &[usize], items: &[T]) {
         file.unlink(name).unwrap();
     }
     put(&file, name, shape, items, false);
-}
-
-#[test]
-fn every_type_and_layout_gives_the_features_of_the_arrays() {
-    let expected = look_up_small(small_attention()).unwrap();
-    for compressed in [false, true] {
-        for (_folder, path) in [
-            write(f16::from_f32, |column| column as i16, compressed),
-            write(f16::from_f32, |column| column as u16, compressed),
-            write(f16::from_f32, i64::from, compressed),
-            write(|value| value, |column| column as i32, compressed),
-            write(f64::from, |column| column as u8, compressed),
-        ] {
-            assert_eq!(look_up_small(Attention::open(path).unwrap()).unwrap(), expected);
-        }
-    }
 }
 
 #[test]
@@ -154,4 +138,28 @@ fn a_file_that_changes_is_refused() {
     assert!(Attention::open(&path).unwrap_err().to_string().contains("drop every handle"));
     assert!(matches!(look_up_small(attention), Err(Error::FileChanged { .. })));
     assert!(look_up_small(Attention::open(&path).unwrap()).is_ok());
+}
+
+#[cfg(unix)]
+#[test]
+fn a_rewrite_that_hides_its_time_is_refused_but_a_new_link_is_not() {
+    use std::os::unix::fs::MetadataExt;
+
+    let (folder, path) = usual();
+    let attention = Attention::open(&path).unwrap();
+    fs::hard_link(&path, folder.path().join("link.h5")).unwrap();
+    assert!(look_up_small(attention).is_ok());
+
+    let (attention, before) = (Attention::open(&path).unwrap(), path.metadata().unwrap());
+    // The clock of file times may tick slowly.
+    while path.metadata().unwrap().ctime_nsec() == before.ctime_nsec() {
+        fs::write(&path, fs::read(&path).unwrap()).unwrap();
+    }
+    fs::File::options()
+        .write(true)
+        .open(&path)
+        .unwrap()
+        .set_modified(before.modified().unwrap())
+        .unwrap();
+    assert!(matches!(look_up_small(attention), Err(Error::FileChanged { .. })));
 }

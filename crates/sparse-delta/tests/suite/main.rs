@@ -2,9 +2,14 @@
 
 #[cfg(feature = "hdf5")]
 mod files;
+#[cfg(feature = "hdf5")]
+mod layouts;
 mod lookups;
 mod model;
 mod refusals;
+mod training;
+#[cfg(feature = "hdf5")]
+mod writing;
 
 use burn::tensor::{Device, Tensor};
 use proptest::test_runner::{Config, RngSeed, TestRunner};

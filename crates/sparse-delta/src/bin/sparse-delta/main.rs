@@ -1,0 +1,106 @@
+//! The `sparse-delta` command.
+
+mod bench;
+mod inputs;
+mod inspect;
+mod lookup;
+
+use std::io::Write;
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::Result;
+use clap::Parser;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use serde_json::{Value, json};
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use crate::inputs::Cache;
+
+/// What a command found, for people and for programs.
+type Report = (String, Value);
+
+/// Top-k attention-delta features from an HDF5 cache of sparse attention
+#[derive(Parser)]
+#[command(version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// Print the result as one JSON object
+    #[arg(long, global = true)]
+    json: bool,
+    /// The most threads to use [default: one for each core]
+    #[arg(long, global = true, value_name = "T", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Shows a cache's layout, and what a batch will cost
+    Inspect(Cache),
+    /// Copies a cache into the fastest layout
+    Repack {
+        #[command(flatten)]
+        cache: Cache,
+        /// The new file, which must not exist
+        #[arg(short, long, value_name = "OUT.h5")]
+        output: PathBuf,
+    },
+    /// Measures each column's mean and variance
+    Stats(lookup::StatsOptions),
+    /// Writes the features of some pairs, as f32 [pairs, genes, width]
+    Lookup(lookup::LookupOptions),
+    /// Times lookups of 48 random pairs x 1,000 genes
+    Bench(bench::Options),
+}
+
+fn main() -> ExitCode {
+    let outcome = run(&Arguments::parse());
+    outcome
+        .inspect_err(|error| eprintln!("error: {error:#}"))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+fn run(arguments: &Arguments) -> Result<()> {
+    rayon::ThreadPoolBuilder::new()
+        .num_threads(arguments.threads.unwrap_or(0).into())
+        .build_global()?;
+    let (text, object) = match &arguments.command {
+        Command::Inspect(cache) => inspect::run(cache)?,
+        Command::Repack { cache, output } => {
+            sparse_delta::repack(&cache.path, output, cache.budget(), progress()?)?;
+            let bytes = output.metadata()?.len();
+            (
+                format!("{}: {}", output.display(), indicatif::HumanBytes(bytes)),
+                json!({"bytes": bytes}),
+            )
+        }
+        Command::Stats(options) => lookup::stats(options)?,
+        Command::Lookup(options) => lookup::run(options)?,
+        Command::Bench(options) => bench::run(options)?,
+    };
+    Ok(writeln!(std::io::stdout(), "{}", if arguments.json { object.to_string() } else { text })?)
+}
+
+/// Draws the share that is done, on a terminal. After Ctrl-C it says to stop, so that an unfinished
+/// output is deleted; a second one kills.
+fn progress() -> Result<impl FnMut(f64) -> ControlFlow<()>> {
+    let is_interrupted = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register_conditional_default(signal, is_interrupted.clone())?;
+        signal_hook::flag::register(signal, is_interrupted.clone())?;
+    }
+    let style = ProgressStyle::with_template("{wide_bar} {percent}%, {eta} left")?;
+    let bar = ProgressBar::new(1000).with_style(style).with_finish(ProgressFinish::AndClear);
+    Ok(move |done| {
+        bar.set_position((done * 1000.0) as u64);
+        if is_interrupted.load(Ordering::Relaxed) {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
+    })
+}

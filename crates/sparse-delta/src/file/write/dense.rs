@@ -1,0 +1,165 @@
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::fmt;
+use std::path::Path;
+
+use burn::tensor::Tensor;
+use hdf5::types::VarLenUnicode;
+use rayon::prelude::*;
+
+use super::Unfinished;
+use crate::error::expect_len;
+use crate::file::element::Form;
+use crate::table::download;
+use crate::{Error, Shape, Table, f16};
+
+/// How a new file stores its values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Precision {
+    /// Half the size and faster, to three digits. For fewer than 65,536 genes.
+    F16,
+    /// The values as they are.
+    F32,
+}
+
+/// Builds a file from dense attention, a cell at a time. The file appears at [`Self::finish`].
+pub struct CacheWriter {
+    file: Unfinished,
+    genes: usize,
+    stored: usize,
+    precision: Precision,
+    /// Each one's row.
+    names: HashMap<VarLenUnicode, usize>,
+}
+
+impl CacheWriter {
+    /// A writer that keeps the `stored` largest entries of each row. `path` must not exist.
+    pub fn create(
+        path: impl AsRef<Path>,
+        genes: usize,
+        stored: usize,
+        precision: Precision,
+    ) -> Result<Self, Error> {
+        let shape = Shape { cells: 1, genes, stored };
+        shape.checked_entries()?;
+        if stored > genes || precision == Precision::F16 && genes >= 1 << 16 {
+            return Err(Error::BadShape(format!(
+                "cannot keep {stored} of {genes} genes in {precision:?}"
+            )));
+        }
+        let form = if precision == Precision::F16 { Form::F16 } else { Form::F32 };
+        let file = Unfinished::create(path.as_ref(), shape, form, true)?;
+        Ok(Self { file, genes, stored, precision, names: HashMap::new() })
+    }
+
+    /// Adds a cell from its `[genes, genes]` attention. Entries go by magnitude, and among equals the
+    /// lower column first. A cell that is refused changes nothing.
+    pub fn push(&mut self, name: &str, attention: &Tensor<2>) -> Result<(), Error> {
+        let (genes, stored, row) = (self.genes, self.stored, self.names.len());
+        let stored_name = name.parse().ok().filter(|name| !self.names.contains_key(name));
+        let stored_name = stored_name.ok_or_else(|| {
+            Error::BadSetting(format!("the cell name {name:?} is taken, or holds a NUL"))
+        })?;
+        attention
+            .dims()
+            .into_iter()
+            .try_for_each(|len| expect_len("genes along each axis", genes, len))?;
+        let dense = download(attention)?;
+        let largest = if self.precision == Precision::F16 { f16::MAX.to_f32() } else { f32::MAX };
+        let is_bad = |value: &f32| value.is_nan() || value.abs() > largest;
+        if dense.iter().fold(false, |any, value| any | is_bad(value)) {
+            let at = dense.iter().position(is_bad).unwrap_or_default();
+            let (gene, column, value, precision) =
+                (at / genes, at % genes, dense[at], self.precision);
+            return Err(Error::BadSetting(format!(
+                "cell {name:?}, gene {gene}, column {column}: {value} is not finite in {precision:?}"
+            )));
+        }
+
+        let mut columns = vec![0u32; genes * stored];
+        columns.par_chunks_mut(stored).zip(dense.par_chunks(genes)).for_each_init(
+            Vec::new,
+            |keys, (columns, row)| {
+                keys.clear();
+                keys.extend(row.iter().zip(0..).map(|(value, column): (_, u32)| {
+                    Reverse(u64::from(value.abs().to_bits()) << 32 | u64::from(!column))
+                }));
+                keys.select_nth_unstable(stored - 1);
+                keys[..stored].sort_unstable();
+                columns.iter_mut().zip(&*keys).for_each(|(column, key)| *column = !(key.0 as u32));
+            },
+        );
+        let values = columns
+            .iter()
+            .enumerate()
+            .map(|(at, &column)| dense[at / stored * genes + column as usize]);
+        let planes: [Vec<u32>; 2] = [values.map(f32::to_bits).collect(), columns];
+
+        self.resize(row + 1)?;
+        let write =
+            |plane, bytes: &[u8]| self.file.write(plane, [row, 0], [1, genes, stored], bytes);
+        for (plane, wide) in planes.iter().enumerate() {
+            if self.precision == Precision::F32 {
+                write(plane, bytemuck::cast_slice(wide))?;
+            } else {
+                let narrow = |&bits| {
+                    if plane == 0 {
+                        f16::from_f32(f32::from_bits(bits)).to_bits()
+                    } else {
+                        bits as u16
+                    }
+                };
+                write(plane, bytemuck::cast_slice(&wide.iter().map(narrow).collect::<Vec<_>>()))?;
+            }
+        }
+        self.names.insert(stored_name, row);
+        Ok(())
+    }
+
+    /// Stores `valid_gene_mask`, once.
+    pub fn set_valid_genes(&mut self, mask: &[bool]) -> Result<(), Error> {
+        expect_len("flags in the valid-gene mask", self.genes, mask.len())?;
+        self.add("valid_gene_mask", &[self.genes], mask)
+    }
+
+    /// Stores `pca_basis`, once.
+    pub fn set_pca_basis(&mut self, table: &Table) -> Result<(), Error> {
+        expect_len("table rows, one for each gene", self.genes, table.genes())?;
+        self.add("pca_basis", &[self.genes, table.width()], &table.to_vec())
+    }
+
+    /// Syncs the file and gives it its name. A writer that is dropped instead leaves nothing.
+    pub fn finish(self) -> Result<(), Error> {
+        Shape { cells: self.names.len(), genes: self.genes, stored: self.stored }
+            .checked_entries()?;
+        // A push that failed may have left a cell with no name.
+        self.resize(self.names.len())?;
+        let mut names: Vec<_> = self.names.keys().cloned().collect();
+        names.sort_by_cached_key(|name| self.names[name]);
+        self.add("cell_names", &[names.len()], &names)?;
+        self.file.finish()
+    }
+
+    fn resize(&self, cells: usize) -> Result<(), Error> {
+        let resized = self
+            .file
+            .planes
+            .iter()
+            .try_for_each(|plane| plane.resize((cells, self.genes, self.stored)));
+        resized.map_err(|error| self.file.fault(error))
+    }
+
+    fn add<T: hdf5::H5Type>(&self, name: &str, shape: &[usize], items: &[T]) -> Result<(), Error> {
+        let dataset = self.file.hdf5.new_dataset::<T>().shape(shape).create(name);
+        dataset.and_then(|dataset| dataset.write_raw(items)).map_err(|error| self.file.fault(error))
+    }
+}
+
+impl fmt::Debug for CacheWriter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CacheWriter")
+            .field("path", &self.file.path)
+            .field("cells", &self.names.len())
+            .finish_non_exhaustive()
+    }
+}
