@@ -12,6 +12,7 @@ mod setup;
 mod sparse_delta;
 #[cfg(feature = "hdf5")]
 mod sparse_files;
+#[cfg(feature = "peers")]
 mod token_count;
 
 use anyhow::Result;
@@ -43,6 +44,7 @@ enum Suite {
     SparseFiles,
     #[cfg(feature = "hdf5")]
     SparseSizes,
+    #[cfg(feature = "peers")]
     TokenCount,
 }
 
@@ -62,6 +64,7 @@ fn main() -> Result<()> {
         Suite::SparseFiles => sparse_files::run(&setup),
         #[cfg(feature = "hdf5")]
         Suite::SparseSizes => sparse_delta::other_sizes(&setup),
+        #[cfg(feature = "peers")]
         Suite::TokenCount => token_count::run(&setup),
     }
 }

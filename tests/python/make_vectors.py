@@ -11,7 +11,16 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from suites import Context, cache_stats, kv_blocks, llama, setbpe, sparse_delta, token_count
+from suites import (
+    Context,
+    cache_stats,
+    kv_blocks,
+    kv_layouts,
+    llama,
+    setbpe,
+    sparse_delta,
+    token_count,
+)
 
 SUITES = {
     "cache_stats": cache_stats.cases,
@@ -21,7 +30,13 @@ SUITES = {
     "sparse_delta": sparse_delta.cases,
     "token_count": token_count.cases,
 }
-LIVE_SUITES = {"eng_files": kv_blocks.eng_cases, "hub_tokenizers": token_count.hub_cases}
+LIVE_SUITES = {
+    "eng_files": kv_blocks.eng_cases,
+    "hub_tokenizers": token_count.hub_cases,
+    "hub_chats": token_count.chat_cases,
+    "kv_layouts": kv_layouts.cases,
+    "kv_recorded": kv_layouts.recorded_cases,
+}
 
 
 def main() -> None:

@@ -21,5 +21,5 @@ if __name__ == "__main__":
         cases = json.loads(path.read_text())
         parent, key = random.choice(list(numbers([case["expected"] for case in cases])))
         value = parent[key]
-        parent[key] += 1 if isinstance(value, int) else 0.001 * max(1, abs(value))
+        parent[key] += 1 if isinstance(value, int) else 0.003 * max(1, abs(value))
         path.write_text(json.dumps(cases))

@@ -32,6 +32,9 @@ pub(crate) fn plain(subcommand: &str) -> Command {
 pub(crate) fn everything(subcommand: &str) -> Result<Command> {
     let mut cargo = with_cmake(subcommand)?;
     cargo.args(["--workspace", "--features", EVERY_FEATURE]);
+    if subcommand == "clippy" {
+        cargo.args(["--features", "kindling-benches/peers"]);
+    }
     Ok(cargo)
 }
 

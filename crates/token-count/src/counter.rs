@@ -1,14 +1,22 @@
+use std::cell::RefCell;
 use std::fmt;
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 use tokenizers::{DecodeOptions, EncodeOptions, Token, Tokenizer};
 
-use crate::model::TOKENIZER_FILE;
+use crate::cuts::Cuts;
+use crate::model::{TOKENIZER_FILE, read_text};
 use crate::{Error, Model};
 
 /// Batches of less text than this are done sooner than another thread wakes.
 const PARALLEL_FROM_BYTES: usize = 16 << 10;
+
+/// A long text is encoded in parts of about this size, whose work stays in the processor's cache.
+pub(crate) const PART_BYTES: usize = 32 << 10;
+
+thread_local!(static TOKENS: RefCell<Vec<Token>> = const { RefCell::new(Vec::new()) });
 
 /// A model's tokenizer. Clones share it, and any thread may use it.
 ///
@@ -16,7 +24,9 @@ const PARALLEL_FROM_BYTES: usize = 16 << 10;
 /// tokenizer's file says.
 #[derive(Clone)]
 pub struct TokenCounter {
-    tokenizer: Tokenizer,
+    pub(crate) tokenizer: Tokenizer,
+    pub(crate) cuts: Arc<Cuts>,
+    options: EncodeOptions,
     /// By id. Made at the first `decode`, which would otherwise pass over unknown ids in silence.
     is_known: Arc<OnceLock<Vec<bool>>>,
 }
@@ -26,9 +36,16 @@ impl TokenCounter {
     pub fn load(model: impl Into<Model>) -> Result<Self, Error> {
         let path = model.into().file(TOKENIZER_FILE)?;
         let unusable = |reason: String| Error::BadTokenizer { path: path.clone(), reason };
-        let json = std::fs::read_to_string(&path).map_err(|error| unusable(error.to_string()))?;
-        // Some editors on Windows start a file with a byte-order mark.
-        let json = json.trim_start_matches('\u{feff}');
+        let json = read_text(&path).map_err(|error| unusable(error.to_string()))?;
+        Self::from_json(&json).map_err(|error| match error {
+            Error::Tokenizer(reason) => unusable(reason),
+            error => error,
+        })
+    }
+
+    /// The tokenizer that the contents of a `tokenizer.json` describe.
+    pub fn from_json(json: &str) -> Result<Self, Error> {
+        let unusable = Error::Tokenizer;
         if json.trim().is_empty() {
             return Err(unusable("it is empty".into()));
         }
@@ -36,21 +53,52 @@ impl TokenCounter {
         if tokenizer.get_vocab_size(false) == 0 {
             return Err(unusable("its vocabulary is empty".into()));
         }
-        Ok(Self { tokenizer, is_known: Arc::default() })
+        let options = EncodeOptions::no_specials().without_padding().without_truncation();
+        Ok(Self {
+            options,
+            cuts: Cuts::new(&tokenizer, json).into(),
+            tokenizer,
+            is_known: Arc::default(),
+        })
     }
 
-    /// How many tokens `text` is.
+    /// Whether some places in a text are known to be safe cuts for this tokenizer. If none are, results
+    /// are the same, but each text is encoded whole, on one core.
+    pub fn has_cuts(&self) -> bool {
+        self.cuts.exist()
+    }
+
+    /// How many tokens `text` is. A long one is counted on all cores.
+    #[inline]
     pub fn count(&self, text: &str) -> Result<usize, Error> {
-        self.tokenize(text).map(|tokens| tokens.len())
+        if text.len() <= 2 * PART_BYTES {
+            return self.with_tokens(text, <[Token]>::len);
+        }
+        let parts: Vec<_> = self.parts(text, 0..text.len(), PART_BYTES).collect();
+        parts.into_par_iter().map(|part| self.count_part(text, part)).sum()
     }
 
     /// The ids of its tokens.
     pub fn encode(&self, text: &str) -> Result<Vec<u32>, Error> {
-        Ok(self.tokenize(text)?.into_iter().map(Token::id).collect())
+        let ids = |part| self.encode_part(text, part);
+        if text.len() <= 2 * PART_BYTES {
+            return ids(0..text.len());
+        }
+        let parts: Vec<_> = self.parts(text, 0..text.len(), PART_BYTES).collect();
+        Ok(parts.into_par_iter().map(ids).collect::<Result<Vec<Vec<_>>, _>>()?.concat())
     }
 
     /// The text of `ids`, less any special tokens.
     pub fn decode(&self, ids: &[u32]) -> Result<String, Error> {
+        self.decode_as(ids, true)
+    }
+
+    /// The text of `ids`, special tokens too.
+    pub fn decode_with_special(&self, ids: &[u32]) -> Result<String, Error> {
+        self.decode_as(ids, false)
+    }
+
+    fn decode_as(&self, ids: &[u32], skip_special_tokens: bool) -> Result<String, Error> {
         let is_known = self.is_known.get_or_init(|| {
             let ids = 0..self.tokenizer.get_vocab_size(true) as u32;
             ids.map(|id| self.tokenizer.id_to_token(id).is_some()).collect()
@@ -65,9 +113,9 @@ impl TokenCounter {
         if let Some(position) = ids.iter().position(|&id| !is_known(id)) {
             return Err(Error::UnknownId { id: ids[position], position });
         }
-        self.tokenizer
-            .decode(ids, &DecodeOptions::default())
-            .map_err(|error| Error::Tokenizer(error.to_string()))
+        let mut options = DecodeOptions::default();
+        options.skip_special_tokens = skip_special_tokens;
+        self.tokenizer.decode(ids, &options).map_err(|error| Error::Tokenizer(error.to_string()))
     }
 
     /// [`Self::count`] of each text, on all cores.
@@ -106,13 +154,55 @@ impl TokenCounter {
         blocking::unblock(move || counter.decode(&ids)).await
     }
 
-    fn tokenize(&self, text: &str) -> Result<Vec<Token>, Error> {
-        let options = EncodeOptions::no_specials().without_padding().without_truncation();
-        let mut tokens = Vec::with_capacity(text.len() / 3 + 1);
-        self.tokenizer
-            .encode_into(text, &options, &mut tokens)
-            .map_err(|error| Error::Tokenizer(error.to_string()))?;
-        Ok(tokens)
+    /// `bytes` in parts of at least `size`, but for the last. It starts at a cut or at 0.
+    pub(crate) fn parts(
+        &self,
+        text: &str,
+        mut bytes: Range<usize>,
+        size: usize,
+    ) -> impl Iterator<Item = Range<usize>> {
+        std::iter::from_fn(move || {
+            let end =
+                self.cuts.within(text, bytes.start + size..bytes.end).next().unwrap_or(bytes.end);
+            Some(std::mem::replace(&mut bytes.start, end)..end).filter(|part| !part.is_empty())
+        })
+    }
+
+    /// What a part adds to the text before it. It starts at a cut or at 0, and ends anywhere.
+    pub(crate) fn count_part(&self, text: &str, part: Range<usize>) -> Result<usize, Error> {
+        self.with_part(text, part, <[Token]>::len)
+    }
+
+    pub(crate) fn encode_part(&self, text: &str, part: Range<usize>) -> Result<Vec<u32>, Error> {
+        self.with_part(text, part, |tokens| tokens.iter().copied().map(Token::id).collect())
+    }
+
+    fn with_part<T>(
+        &self,
+        text: &str,
+        part: Range<usize>,
+        read: impl FnOnce(&[Token]) -> T,
+    ) -> Result<T, Error> {
+        let start = text.floor_char_boundary(part.start.saturating_sub(1));
+        let earlier = if part.start == 0 {
+            0
+        } else {
+            self.with_tokens(&text[start..part.start], <[Token]>::len)?
+        };
+        self.with_tokens(&text[start..part.end], |tokens| read(&tokens[earlier..]))
+    }
+
+    #[inline]
+    fn with_tokens<T>(&self, text: &str, read: impl FnOnce(&[Token]) -> T) -> Result<T, Error> {
+        TOKENS.with_borrow_mut(|tokens| {
+            tokens.clear();
+            let outcome =
+                self.tokenizer.encode_into(text, &self.options, tokens).map(|()| read(tokens));
+            if tokens.capacity() > 32 * PART_BYTES {
+                *tokens = Vec::new();
+            }
+            outcome.map_err(|error| Error::Tokenizer(error.to_string()))
+        })
     }
 }
 

@@ -7,6 +7,7 @@ use crate::Error;
 pub const DEFAULT_MODEL: &str = "Qwen/Qwen3-235B-A22B";
 
 pub(crate) const TOKENIZER_FILE: &str = "tokenizer.json";
+pub(crate) const CONFIG_FILE: &str = "config.json";
 
 /// Where a model's files are.
 ///
@@ -15,9 +16,11 @@ pub(crate) const TOKENIZER_FILE: &str = "tokenizer.json";
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Model {
-    /// A repository on the Hugging Face hub, such as `openai-community/gpt2`.
+    /// A repository on the Hugging Face hub, such as `openai-community/gpt2`, with `@` and a branch,
+    /// tag or commit after it unless that is `main`.
     Hub(String),
-    /// A folder of the model's files, or its `tokenizer.json` under any name.
+    /// A folder of the model's files, or one of them. A file of an unusual name is taken for the
+    /// tokenizer or the config, whichever is wanted.
     Path(PathBuf),
 }
 
@@ -25,15 +28,31 @@ impl Model {
     /// The local path of one of the model's files. From the hub it is downloaded, unless the cache
     /// that Python's `huggingface_hub` also uses has it.
     pub fn file(&self, name: &str) -> Result<PathBuf, Error> {
+        let is_usual = |file: &Path| {
+            [TOKENIZER_FILE, CONFIG_FILE, "tokenizer_config.json", "chat_template.jinja"]
+                .iter()
+                .any(|usual| file.ends_with(usual))
+        };
         let path = match self {
             Self::Hub(id) if is_hub_id(id) => return fetch(id, name),
             Self::Hub(id) => return Err(Error::NoSuchModel(id.clone())),
             Self::Path(folder) if folder.is_dir() => folder.join(name),
-            Self::Path(file) if name == TOKENIZER_FILE => file.clone(),
+            Self::Path(file)
+                if [TOKENIZER_FILE, CONFIG_FILE].contains(&name) && !is_usual(file) =>
+            {
+                file.clone()
+            }
             Self::Path(file) => file.with_file_name(name),
         };
         if path.exists() { Ok(path) } else { Err(Error::MissingFile(path)) }
     }
+}
+
+/// A model's file, less the byte-order mark that some editors on Windows start one with.
+pub(crate) fn read_text(path: &Path) -> std::io::Result<String> {
+    let mut text = std::fs::read_to_string(path)?;
+    text.drain(..text.len() - text.trim_start_matches('\u{feff}').len());
+    Ok(text)
 }
 
 #[cfg(feature = "hub")]
@@ -55,7 +74,10 @@ fn is_hub_id(id: &str) -> bool {
             && !name.starts_with(['.', '-'])
             && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
     };
-    id.split('/').count() <= 2 && id.split('/').all(is_name) && !id.ends_with(".json")
+    let (id, revision) = id.split_once('@').unwrap_or((id, "main"));
+    id.split('/').count() <= 2
+        && id.split('/').chain(revision.split('/')).all(is_name)
+        && !id.ends_with(".json")
 }
 
 impl Default for Model {

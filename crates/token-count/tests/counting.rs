@@ -3,10 +3,11 @@
 use std::fs;
 use std::path::Path;
 
+use burn::tensor::Device;
 use futures_lite::future::block_on;
 use serde_json::json;
 use tempfile::TempDir;
-use token_count::{Error, KvGeometry, Model, TokenCounter};
+use token_count::{BatchOptions, Error, KvGeometry, Model, TokenCounter};
 
 /// A word-level tokenizer whose file asks for padding, truncation and a leading special token.
 fn tokenizer_json(first_word: &str) -> String {
@@ -126,4 +127,20 @@ fn from_the_hub() {
     // Its file pads and truncates everything to 128 tokens.
     let minilm = TokenCounter::load("sentence-transformers/all-MiniLM-L6-v2").unwrap();
     assert_eq!(minilm.count_batch(&["word".into(), "word ".repeat(500)]).unwrap(), [1, 500]);
+}
+
+kindling_tensor::test_on_backends!(a_batch_is_padded_and_masked);
+
+fn a_batch_is_padded_and_masked(device: &Device) {
+    let as_lists = |options| {
+        let batch = counter().batch(&["a b a b", "", "b"], options, device).unwrap();
+        let ids: Vec<u32> = batch.ids.to_data().iter().collect();
+        (ids, batch.attention_mask.int().sum_dim(1).to_data().iter().collect::<Vec<u32>>())
+    };
+    assert_eq!(
+        as_lists(BatchOptions::default()),
+        (vec![2, 3, 2, 3, 0, 0, 0, 0, 3, 0, 0, 0], vec![4, 0, 1])
+    );
+    let framed = as_lists(BatchOptions { pad_id: 9, pad_left: true, special_tokens: true });
+    assert_eq!(framed, (vec![0, 2, 3, 2, 3, 9, 9, 9, 9, 0, 9, 9, 9, 0, 3], vec![5, 1, 2]));
 }

@@ -2,6 +2,7 @@ import json
 
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
+from transformers import AutoTokenizer
 
 from . import Cases, Context, reference
 
@@ -17,6 +18,13 @@ HUB_MODELS = [
     "FacebookAI/xlm-roberta-base",
     "sentence-transformers/all-MiniLM-L6-v2",
 ]
+
+
+# Prints what tool templates print, in the ways that they do.
+PRINTING_TEMPLATE = (
+    "{% for message in messages %}{{ message }}{{ message | tojson(indent=2) }}{% endfor %}\n"
+    "{{ tools | string }} {{ tools | tojson(ensure_ascii=true, sort_keys=true) }}{{ eos_token }}"
+)
 
 
 def text(context: Context, pieces: int) -> str:
@@ -62,3 +70,24 @@ def hub_cases(context: Context) -> Cases:
         texts = [text(context, 300) for _ in range(20)]
         ids = [tokenizer.encode(sample, add_special_tokens=False).ids for sample in texts]
         yield {"model": model, "texts": texts}, {"ids": ids, "texts": tokenizer.decode_batch(ids)}
+
+
+def chat_cases(context: Context) -> Cases:
+    model = HUB_MODELS[1]
+    framing = AutoTokenizer.from_pretrained(model)
+    tokenizer = Tokenizer.from_file(hf_hub_download(model, "tokenizer.json"))
+    for turns in range(1, 9):
+        roles = [context.pick(["system", "user", "assistant"]) for _ in range(turns)]
+        messages: Any = [{"role": role, "content": text(context, 40)} for role in roles]
+        prompts = turns % 2 == 0
+        numbers = [10.0 ** context.between(-9, 22), context.rng.random(), None, True]
+        tools: Any = [{"name": text(context, 9), "default": numbers}] if turns > 3 else None
+        messages[-1] |= {"name": None, "reasoning": text(context, 9)}
+        template = PRINTING_TEMPLATE if turns > 2 else None
+        rendered = framing.apply_chat_template(
+            messages, tools, chat_template=template, tokenize=False, add_generation_prompt=prompts
+        )
+        count = len(tokenizer.encode(rendered, add_special_tokens=False).ids)
+        chat = {"messages": messages, "tools": tools, "add_generation_prompt": prompts}
+        given = {"model": model, "template": template, "chat": chat}
+        yield given, {"text": rendered, "count": count}

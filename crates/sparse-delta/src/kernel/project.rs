@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
+use prefetch_index::prefetch_index;
 
 use super::Pick;
 use crate::Table;
@@ -46,10 +47,14 @@ pub(super) fn project<'a, S: Simd>(
     outputs: &mut [&mut [f32]],
 ) {
     for (tile, (rows, [offsets, scales])) in table.tiles().zip(affine.0.iter()).enumerate() {
+        let mut later = jobs.clone().skip(1);
         for (picks, output) in jobs.clone().zip(outputs.iter_mut()) {
+            let upcoming = later.next().filter(|next| next.len() >= picks.len()).unwrap_or(picks);
             let output = &mut output[tile * TILE..];
             let mut sums = [f32x16::splat(simd, 0.0); TILE / 16];
-            for pick in picks {
+            for (pick, upcoming) in picks.iter().zip(upcoming) {
+                // The processor follows a row's first line with the others.
+                prefetch_index(rows, upcoming.column as usize);
                 let weight = f32x16::splat(simd, pick.weight);
                 for (sum, part) in
                     sums.iter_mut().zip(rows[pick.column as usize].as_chunks::<16>().0)
@@ -57,16 +62,28 @@ pub(super) fn project<'a, S: Simd>(
                     *sum = f32x16::from_slice(simd, part).mul_add(weight, *sum);
                 }
             }
-            let mut result = [0.0; TILE];
-            for (part, sum) in sums.into_iter().enumerate() {
-                let offset = f32x16::from_slice(simd, &offsets[16 * part..][..16]);
-                let scale = f32x16::from_slice(simd, &scales[16 * part..][..16]);
-                ((sum - offset) * scale).store_slice(&mut result[16 * part..][..16]);
-            }
             match output.first_chunk_mut() {
-                Some(whole_tile) => *whole_tile = result,
-                None => output.copy_from_slice(&result[..output.len()]),
+                Some(whole_tile) => standardise(simd, sums, [offsets, scales], whole_tile),
+                None => {
+                    let mut padded = [0.0; TILE];
+                    standardise(simd, sums, [offsets, scales], &mut padded);
+                    output.copy_from_slice(&padded[..output.len()]);
+                }
             }
         }
+    }
+}
+
+#[inline(always)]
+fn standardise<S: Simd>(
+    simd: S,
+    sums: [f32x16<S>; TILE / 16],
+    [offsets, scales]: [&Tile; 2],
+    output: &mut Tile,
+) {
+    for (part, sum) in sums.into_iter().enumerate() {
+        let offset = f32x16::from_slice(simd, &offsets[16 * part..][..16]);
+        let scale = f32x16::from_slice(simd, &scales[16 * part..][..16]);
+        ((sum - offset) * scale).store_slice(&mut output[16 * part..][..16]);
     }
 }

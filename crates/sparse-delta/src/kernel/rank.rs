@@ -12,7 +12,9 @@ use super::Pick;
 use super::select::SLACK;
 
 /// Counting is quadratic; past this many, sorting is faster.
-const COUNT_UP_TO: usize = 160;
+const COUNT_UP_TO: usize = 400;
+/// More than this many over k are worth dropping before the counting.
+const SURPLUS: usize = 24;
 
 pub(super) struct Ranker {
     column_mask: u32,
@@ -67,6 +69,9 @@ impl Ranker {
     /// Writes the largest to `picks`, and returns how many there were to write.
     #[inline(always)]
     pub(super) fn take_largest<S: Simd>(&mut self, simd: S, picks: &mut [Pick]) -> usize {
+        if self.len > picks.len() + SURPLUS {
+            self.drop_surplus(simd, picks.len());
+        }
         if self.len <= COUNT_UP_TO {
             self.order_by_counting(simd);
         } else {
@@ -84,6 +89,46 @@ impl Ranker {
             };
         }
         count
+    }
+
+    /// Keeps at least the `count` largest, and few more, by bisecting for a cutoff.
+    #[inline(always)]
+    fn drop_surplus<S: Simd>(&mut self, simd: S, count: usize) {
+        let (lanes, keys) = (S::i32s::LEN, bytemuck::cast_slice::<_, i32>(&self.keys[..self.len]));
+        let (mut low, mut high, mask) = (i32::MAX, 0, self.column_mask as i32);
+        for &key in keys {
+            (low, high) = (low.min(key), high.max(key));
+        }
+        // At least `count` keys are over `low`, and fewer over `high`. Like magnitudes stay together.
+        let mut kept = self.len;
+        low = (low & !mask) - 1;
+        while kept > count + SURPLUS / 3
+            && (low.midpoint(high) | mask) < high
+            && (low.midpoint(high) | mask) > low
+        {
+            let (middle, mut over) = (low.midpoint(high) | mask, 0i32);
+            for &key in keys {
+                over += i32::from(key > middle);
+            }
+            if over as usize >= count {
+                (low, kept) = (middle, over as usize)
+            } else {
+                high = middle
+            }
+        }
+        // What lies past the end comes last, and so is cut off.
+
+        let mut len = 0;
+        for start in (0..self.len).step_by(lanes) {
+            let keys = S::u32s::from_slice(simd, &self.keys[start..][..lanes]);
+            let weights = S::f32s::from_slice(simd, &self.weights[start..][..lanes]);
+            let keep = keys.bitcast::<S::i32s>().simd_gt(low);
+            keys.compress(keep).store_slice(&mut self.keys[len..][..lanes]);
+            weights.compress(keep).store_slice(&mut self.weights[len..][..lanes]);
+            len += keep.to_bitmask().count_ones() as usize;
+        }
+
+        self.len = kept;
     }
 
     #[inline(always)]

@@ -210,7 +210,7 @@ impl<L: Lane> Selector<L> {
 fn scatter<L: Lane>(dense: &mut [u32], row: Row<'_, L>, upcoming: Row<'_, L>, has_zero: bool) {
     const STEP: usize = 16;
     let (values, columns) = (row.values.as_chunks::<STEP>(), row.columns.as_chunks::<STEP>());
-    let mut write = |values: &[L], columns: &[L]| {
+    let write = |dense: &mut [u32], values: &[L], columns: &[L]| {
         for (&value, column) in values.iter().zip(columns) {
             if !has_zero || value.magnitude() != L::ZERO {
                 dense[column.index()] = value.into();
@@ -223,10 +223,21 @@ fn scatter<L: Lane>(dense: &mut [u32], row: Row<'_, L>, upcoming: Row<'_, L>, ha
     };
     for (step, (values, columns)) in values.0.iter().zip(columns.0).enumerate() {
         prefetch(step * STEP);
-        write(values, columns);
+        if size_of::<L>() == 2 && cfg!(target_endian = "little") && !has_zero {
+            // Four entries to a load. Reading a value ignores the neighbour in its upper half.
+            for (values, columns) in values.chunks_exact(4).zip(columns.chunks_exact(4)) {
+                let [values, columns] = [values, columns]
+                    .map(|four| bytemuck::pod_read_unaligned::<u64>(bytemuck::cast_slice(four)));
+                for shift in [0, 16, 32, 48] {
+                    dense[usize::from((columns >> shift) as u16)] = (values >> shift) as u32;
+                }
+            }
+        } else {
+            write(dense, values, columns);
+        }
     }
     prefetch(row.values.len() - 1);
-    write(values.1, columns.1);
+    write(dense, values.1, columns.1);
 }
 
 /// Reads and clears a vector's worth of columns.

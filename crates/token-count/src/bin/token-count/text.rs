@@ -1,0 +1,113 @@
+//! `chat`, `encode` and `decode`.
+
+use std::io::{read_to_string, stdin};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+use token_count::{Chat, ChatTemplate, TokenCounter};
+
+use crate::{ModelOptions, Report};
+
+#[derive(clap::Args)]
+struct Input {
+    /// `-` or none for standard input
+    file: Option<PathBuf>,
+}
+
+impl Input {
+    fn read<T>(&self, parse: impl FnOnce(String) -> Result<T>) -> Result<T> {
+        let (text, name) = match self.file.as_ref().filter(|path| path.as_os_str() != "-") {
+            Some(path) => (std::fs::read_to_string(path), path.display().to_string()),
+            None => (read_to_string(stdin()), "standard input".into()),
+        };
+        text.map_err(Into::into).and_then(parse).context(name)
+    }
+}
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "FILE is JSON: a list of messages, or an object with `messages`, `tools` and any other variables of the template."
+)]
+pub(crate) struct ChatOptions {
+    #[command(flatten)]
+    model: ModelOptions,
+    #[command(flatten)]
+    input: Input,
+    /// End with the start of the model's reply
+    #[arg(long)]
+    add_generation_prompt: bool,
+    /// Print the rendered text in place of its count
+    #[arg(long)]
+    render: bool,
+    /// Exit with 1 if the count is over this
+    #[arg(long, value_name = "N")]
+    max: Option<u64>,
+}
+
+pub(crate) fn chat(options: &ChatOptions) -> Result<Report> {
+    let model = options.model.model()?;
+    let (counter, template) = (TokenCounter::load(model.clone())?, ChatTemplate::load(model)?);
+    let mut chat: Chat = options.input.read(|text| {
+        match serde_json::from_str(text.trim_start_matches('\u{feff}'))? {
+            Value::Array(messages) => Ok(Chat { messages, ..Chat::default() }),
+            object => Ok(serde_json::from_value(object)?),
+        }
+    })?;
+    chat.add_generation_prompt |= options.add_generation_prompt;
+    let rendered = template.render(&chat)?;
+    let total = counter.count(&rendered)? as u64;
+    let report = match options.render {
+        true => Report::new(rendered.clone(), json!({"total": total, "text": rendered})),
+        false => Report::new(format!("{total}\n"), json!({"total": total})),
+    };
+    Ok(report.with_limit(total, options.max))
+}
+
+#[derive(clap::Args)]
+pub(crate) struct EncodeOptions {
+    #[command(flatten)]
+    model: ModelOptions,
+    #[command(flatten)]
+    input: Input,
+}
+
+pub(crate) fn encode(options: &EncodeOptions) -> Result<Report> {
+    let ids = TokenCounter::load(options.model.model()?)?.encode(&options.input.read(Ok)?)?;
+    let text = ids.iter().map(u32::to_string).collect::<Vec<_>>().join(" ") + "\n";
+    Ok(Report::new(text, json!({"total": ids.len(), "ids": ids})))
+}
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "FILE has ids with spaces or commas between, or is what `encode --json` prints."
+)]
+pub(crate) struct DecodeOptions {
+    #[command(flatten)]
+    model: ModelOptions,
+    #[command(flatten)]
+    input: Input,
+    /// Leave special tokens out
+    #[arg(long)]
+    skip_special: bool,
+}
+
+pub(crate) fn decode(options: &DecodeOptions) -> Result<Report> {
+    let counter = TokenCounter::load(options.model.model()?)?;
+    let ids: Vec<u32> = options.input.read(|text| {
+        let text = text.trim_start_matches('\u{feff}');
+        if let Ok(Value::Object(mut object)) = serde_json::from_str(text) {
+            return Ok(serde_json::from_value(object.remove("ids").context("it has no `ids`")?)?);
+        }
+        let words = text
+            .split(|mark: char| mark.is_whitespace() || "[,]".contains(mark))
+            .filter(|word| !word.is_empty());
+        words.map(|word| word.parse().with_context(|| format!("{word:?} is not an id"))).collect()
+    })?;
+    let text = if options.skip_special {
+        counter.decode(&ids)?
+    } else {
+        counter.decode_with_special(&ids)?
+    };
+    Ok(Report::new(text.clone(), json!({"text": text})))
+}

@@ -1,0 +1,162 @@
+//! Chats, through a model's own template.
+
+mod jinja;
+mod python;
+
+use std::fmt;
+
+use minijinja::Environment;
+use serde_json::{Map, Value};
+
+use crate::model::read_text;
+use crate::{Error, Model, TokenCounter};
+
+/// What transformers' `apply_chat_template` takes. It deserialises from an object with these keys.
+#[derive(Clone, Debug, Default, PartialEq, serde::Deserialize)]
+pub struct Chat {
+    /// Objects with `role`, `content` and whatever else the template reads, such as `tool_calls`.
+    pub messages: Vec<Value>,
+    /// JSON schemas of functions.
+    pub tools: Option<Vec<Value>>,
+    /// Whether to end with the start of the model's reply.
+    #[serde(default)]
+    pub add_generation_prompt: bool,
+    /// Any other variables, such as `enable_thinking` or `documents`.
+    #[serde(flatten)]
+    pub variables: Map<String, Value>,
+}
+
+impl Chat {
+    /// Appends a message of plain text.
+    pub fn push(&mut self, role: &str, content: &str) {
+        self.messages.push(serde_json::json!({"role": role, "content": content}));
+    }
+}
+
+/// A model's chat template, with its special tokens.
+#[derive(Clone)]
+pub struct ChatTemplate {
+    /// Has `default`, `tool_use`, or both.
+    templates: Environment<'static>,
+}
+
+const NAMES: [&str; 2] = ["default", "tool_use"];
+
+impl ChatTemplate {
+    /// Loads `chat_template.jinja`, or else the template in `tokenizer_config.json`.
+    pub fn load(model: impl Into<Model>) -> Result<Self, Error> {
+        let model = model.into();
+        let read = |name: &str| match model.file(name) {
+            Ok(path) => read_text(&path)
+                .map(Some)
+                .map_err(|error| Error::BadFile { path, reason: error.to_string() }),
+            Err(Error::MissingFile(_) | Error::NotOnHub { .. }) => Ok(None),
+            Err(error) => Err(error),
+        };
+        let read_json = |name: &str| {
+            let bad = |error: serde_json::Error| Error::BadConfig(format!("{name}: {error}"));
+            read(name)?.map_or(Ok(Map::new()), |json| serde_json::from_str(&json).map_err(bad))
+        };
+        // Offline or through a mirror, we may not learn for certain that the model lacks this file.
+        let (mut config, own_file) =
+            (read_json("tokenizer_config.json")?, read("chat_template.jinja"));
+        match own_file {
+            Ok(Some(source)) => _ = config.insert("chat_template".into(), source.into()),
+            Err(Error::Offline { .. }) if config.contains_key("chat_template") => {}
+            Err(Error::UnknownModel(_) | Error::UnknownRevision(_)) if !config.is_empty() => {}
+            other => _ = other?,
+        }
+        if !config.keys().any(|key| key.ends_with("_token")) {
+            config.extend(read_json("special_tokens_map.json").unwrap_or_default());
+        }
+        match config.get("chat_template") {
+            None | Some(Value::Null) => Err(Error::NoChatTemplate(model.to_string())),
+            Some(_) => Self::from_config(&config),
+        }
+    }
+
+    /// From the contents of a `tokenizer_config.json`: its `chat_template`, and tokens such as `bos_token`.
+    pub fn from_config(config: &Map<String, Value>) -> Result<Self, Error> {
+        let mut templates = jinja::environment();
+        for (name, token) in config.iter().filter(|(name, _)| name.ends_with("_token")) {
+            if let Some(token) = token.get("content").unwrap_or(token).as_str() {
+                templates.add_global(name.clone(), token);
+            }
+        }
+        for name in NAMES {
+            let source = match config.get("chat_template") {
+                Some(Value::Array(named)) => {
+                    named.iter().find(|entry| entry["name"] == name).map(|entry| &entry["template"])
+                }
+                source => source.filter(|_| name == NAMES[0]),
+            };
+            if let Some(source) = source.and_then(Value::as_str) {
+                templates.add_template_owned(name, jinja::prepare(source)).map_err(failure)?;
+            }
+        }
+        if templates.templates().next().is_none() {
+            return Err(Error::NoChatTemplate("the tokenizer's config".into()));
+        }
+        Ok(Self { templates })
+    }
+
+    /// The text that the model is given for a chat.
+    pub fn render(&self, chat: &Chat) -> Result<String, Error> {
+        let for_tools = self.templates.get_template(NAMES[1]).ok().filter(|_| chat.tools.is_some());
+        let template =
+            for_tools.map_or_else(|| self.templates.get_template(NAMES[0]), Ok).map_err(failure)?;
+        let given = minijinja::context! { ..minijinja::Value::from_serialize(&chat.variables), ..minijinja::context! { documents => () } };
+        let Chat { tools, add_generation_prompt, .. } = chat;
+        let messages =
+            chat.messages.iter().map(prepare).collect::<Result<minijinja::Value, _>>()?;
+        if chat.variables.get("continue_final_message").is_some_and(|value| *value != false) {
+            return Err(Error::BadSetting("`continue_final_message` is not supported".into()));
+        }
+        template
+            .render(minijinja::context! { messages, tools, add_generation_prompt, ..given })
+            .map_err(failure)
+    }
+}
+
+/// As transformers hands a message to a template: without nulls, and with any reasoning under the two
+/// names that templates read.
+fn prepare(message: &Value) -> Result<minijinja::Value, Error> {
+    let fields = message.as_object().ok_or_else(|| {
+        Error::BadSetting("a message must be an object, with `role` and `content`".into())
+    })?;
+    let given = || {
+        fields
+            .iter()
+            .filter(|(_, value)| !value.is_null())
+            .map(|(key, value)| (key.as_str(), value))
+    };
+    let reasoning = ["reasoning_content", "thinking", "reasoning"]
+        .iter()
+        .find_map(|name| given().find(|(key, _)| key == name));
+    let [first, last] =
+        ["thinking", "reasoning_content"].map(|key| reasoning.map(|(_, value)| (key, value)));
+    Ok(first
+        .into_iter()
+        .chain(given())
+        .chain(last)
+        .map(|(key, value)| (key, minijinja::Value::from_serialize(value)))
+        .collect())
+}
+
+fn failure(error: minijinja::Error) -> Error {
+    Error::Template(error.to_string())
+}
+
+impl TokenCounter {
+    /// The tokens of a chat as `template` renders it. For one that grows, give each rendering to
+    /// [`RunningCount::set`](crate::RunningCount::set).
+    pub fn count_chat(&self, template: &ChatTemplate, chat: &Chat) -> Result<usize, Error> {
+        self.count(&template.render(chat)?)
+    }
+}
+
+impl fmt::Debug for ChatTemplate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ChatTemplate").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,77 @@
+//! Places where a text can be counted in two parts.
+//!
+//! A cut lies between two characters, and is judged by those alone. It is safe if every stage of the
+//! pipeline, in any context, leaves the tokens before it as if the text ended there, and those after
+//! it as if the text began one character earlier. So the part after a cut is encoded with that
+//! character before it, whose own tokens are then dropped. That takes care of whatever a tokenizer
+//! puts at the start of a text.
+
+mod characters;
+mod normalizing;
+mod splitting;
+
+use std::collections::HashSet;
+
+use tokenizers::Tokenizer;
+use tokenizers::pipeline::normalize_all;
+
+use self::characters::{may_end_a_part, may_start_a_part};
+use self::splitting::Splitting;
+
+pub(crate) struct Cuts {
+    tokenizer: Tokenizer,
+    /// `None` if no cut is known to be safe.
+    splitting: Option<Splitting>,
+    /// Neighbours within an added token, and last characters with `None`.
+    in_added_tokens: HashSet<(char, Option<char>)>,
+}
+
+impl Cuts {
+    /// `json` is the file that `tokenizer` is from.
+    pub(crate) fn new(tokenizer: &Tokenizer, json: &str) -> Self {
+        let mut in_added_tokens = HashSet::new();
+        for (_, token) in tokenizer.get_added_vocabulary().get_added_tokens_decoder() {
+            let normalized = normalize_all(tokenizer.get_normalizers(), &token.content)
+                .ok()
+                .filter(|_| token.normalized);
+            for text in [&*token.content].into_iter().chain(normalized.as_deref()) {
+                in_added_tokens
+                    .extend(text.chars().zip(text.chars().skip(1).map(Some).chain([None])));
+            }
+        }
+        let splitting =
+            Splitting::of(tokenizer, json).filter(|_| normalizing::is_understood(tokenizer));
+        Self { tokenizer: tokenizer.clone(), splitting, in_added_tokens }
+    }
+
+    pub(crate) fn exist(&self) -> bool {
+        self.splitting.is_some()
+    }
+
+    /// The cuts of `text` within a range of bytes, which may start and end anywhere.
+    pub(crate) fn within<'a>(
+        &'a self,
+        text: &'a str,
+        bytes: std::ops::Range<usize>,
+    ) -> impl DoubleEndedIterator<Item = usize> + 'a {
+        let bytes = if self.exist() { bytes.start.max(1)..bytes.end.min(text.len()) } else { 0..0 };
+        bytes.filter(move |&at| {
+            let sides = text
+                .split_at_checked(at)
+                .and_then(|(left, right)| left.chars().next_back().zip(right.chars().next()));
+            sides.is_some_and(|(left, right)| {
+                may_start_a_part(right) && may_end_a_part(left) && self.is_safe([left, right])
+            })
+        })
+    }
+
+    fn is_safe(&self, pair: [char; 2]) -> bool {
+        let is_free = |[left, right]: [char; 2]| {
+            [None, Some(right)].iter().all(|&next| !self.in_added_tokens.contains(&(left, next)))
+        };
+        let normalized = normalizing::normalize(self.tokenizer.get_normalizers(), pair);
+        normalized.zip(self.splitting.as_ref()).is_some_and(|(normalized, splitting)| {
+            splitting.parts(&self.tokenizer, normalized) && is_free(pair) && is_free(normalized)
+        })
+    }
+}

@@ -1,0 +1,64 @@
+//! A batch of texts as burn tensors.
+
+use burn::tensor::{Bool, Device, Int, Tensor, TensorData};
+use rayon::prelude::*;
+use tokenizers::{EncodeOptions, Token};
+
+use crate::{Error, TokenCounter};
+
+/// How [`TokenCounter::batch`] frames and pads texts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct BatchOptions {
+    /// Default 0, which any embedding takes.
+    pub pad_id: u32,
+    /// Pad before the text, as generation needs. Default false.
+    pub pad_left: bool,
+    /// Add what the tokenizer puts around a text, such as BERT's `[CLS]`. Default false, as in counts.
+    pub special_tokens: bool,
+}
+
+/// Texts as rows of one length. None is cut short.
+#[derive(Clone, Debug)]
+pub struct TokenBatch {
+    /// `[texts, longest]`.
+    pub ids: Tensor<2, Int>,
+    /// The same shape: true at a token, false at padding. burn's `mask_pad` is its `bool_not()`.
+    pub attention_mask: Tensor<2, Bool>,
+}
+
+impl TokenCounter {
+    /// The padded ids of `texts` and their attention mask, on `device`.
+    pub fn batch(
+        &self,
+        texts: &[impl AsRef<str> + Sync],
+        options: BatchOptions,
+        device: &Device,
+    ) -> Result<TokenBatch, Error> {
+        let framed = |text: &str| {
+            let (mut tokens, options) =
+                (Vec::new(), EncodeOptions::default().without_padding().without_truncation());
+            self.tokenizer
+                .encode_into(text, &options, &mut tokens)
+                .map_err(|error| Error::Tokenizer(error.to_string()))?;
+            Ok(tokens.into_iter().map(Token::id).collect())
+        };
+        let rows: Vec<Vec<u32>> = match options.special_tokens {
+            true => {
+                texts.par_iter().map(|text| framed(text.as_ref())).collect::<Result<_, Error>>()?
+            }
+            false => self.encode_batch(texts)?,
+        };
+        let shape @ [_, longest] = [rows.len(), rows.iter().map(Vec::len).max().unwrap_or(0)];
+        let (mut ids, mut mask) =
+            (vec![options.pad_id; rows.len() * longest], vec![false; rows.len() * longest]);
+        for (number, row) in rows.iter().enumerate() {
+            let start = number * longest + if options.pad_left { longest - row.len() } else { 0 };
+            ids[start..][..row.len()].copy_from_slice(row);
+            mask[start..][..row.len()].fill(true);
+        }
+        Ok(TokenBatch {
+            ids: Tensor::from_data(TensorData::new(ids, shape), device),
+            attention_mask: Tensor::from_data(TensorData::new(mask, shape), device),
+        })
+    }
+}
