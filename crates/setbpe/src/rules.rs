@@ -27,12 +27,17 @@ struct Rule {
 impl Rules {
     /// `merges` are of distinct pairs.
     pub(crate) fn new(merges: &[[u32; 2]], first_child: u32) -> Self {
+        let fewest = (merges.len() + merges.len() / 32).next_power_of_two();
+        let mut tables = (0..)
+            .filter_map(|doublings| Self::with_slots(merges, first_child, fewest << doublings));
+        tables.next().expect("some size will do")
+    }
+
+    /// `None` if a bucket finds no pilot, as happens now and then in a table that is nearly full.
+    fn with_slots(merges: &[[u32; 2]], first_child: u32, slots: usize) -> Option<Self> {
         let mut table = Self {
             pilots: vec![0; (merges.len() / 2).next_power_of_two()],
-            slots: vec![
-                Rule { key: 0, child: NO_TOKEN };
-                (merges.len() + merges.len() / 32).next_power_of_two()
-            ],
+            slots: vec![Rule { key: 0, child: NO_TOKEN }; slots],
         };
         let rule =
             |(&[a, b], child): (&[u32; 2], u32)| Rule { key: key(a.min(b), a.max(b)), child };
@@ -43,11 +48,11 @@ impl Rules {
         let mut buckets: Vec<_> = rules.chunk_by(|a, b| bucket_of(a) == bucket_of(b)).collect();
         buckets.sort_by_key(|bucket| Reverse(bucket.len()));
         for bucket in buckets {
-            let mut pilots = (0..=u32::MAX).map(|attempt| attempt.wrapping_mul(0x9E37_79B9));
+            let mut pilots = (0..1u32 << 16).map(|attempt| attempt.wrapping_mul(0x9E37_79B9));
             let pilot = pilots.find(|&pilot| table.place(bucket, pilot));
-            table.pilots[bucket_of(&bucket[0])] = pilot.expect("there are more slots than rules");
+            table.pilots[bucket_of(&bucket[0])] = pilot?;
         }
-        table
+        Some(table)
     }
 
     /// A function from a lower and a higher token to their child. Any of the three may be
@@ -93,4 +98,11 @@ fn bucket(key: u64, buckets: usize) -> usize {
 #[inline(always)]
 fn slot(key: u64, pilot: u32, slots: usize) -> usize {
     ((key ^ u64::from(pilot)).wrapping_mul(0xD6E8_FEB8_6659_FD93) >> 38) as usize & (slots - 1)
+}
+
+#[test]
+fn a_full_table_with_no_pilot_grows() {
+    let merges = [[3, 79], [14, 58], [3, 67], [5, 70]];
+    let rules = Rules::new(&merges, 80);
+    assert_eq!(merges.map(|[lower, higher]| rules.finder()(lower, higher)), [80, 81, 82, 83]);
 }

@@ -51,8 +51,8 @@ impl RawFeatures {
 
     /// Measures each column on a sample, and gives features that are standardised by that.
     pub fn normalize(self, normalization: Normalization) -> Result<Features, Error> {
-        if !normalization.target_std.is_finite() {
-            return Err(Error::NoStatistics("`target_std` is NaN or infinite"));
+        if !(normalization.target_std.is_finite() && normalization.target_std > 0.0) {
+            return Err(Error::NoStatistics("`target_std` must be finite and above 0"));
         }
         let statistics = Statistics::sample(&self, normalization)?;
         Ok(Features::new(self, statistics))

@@ -43,7 +43,7 @@ enum Pool {
 const MAX_PAIRS: usize = 1 << 24;
 
 impl Sampler {
-    /// For so many pairs of any two cells, and so many valid genes, in each step.
+    /// For so many pairs of any cells, which may be one cell twice, and so many valid genes, in each step.
     pub fn new(
         attention: &Attention,
         pairs: usize,
@@ -92,9 +92,11 @@ impl Sampler {
     /// The share of one of `ranks` processes. In each step they have the same genes, and each has its
     /// own equal part of the pairs, so that the number of processes does not change what is trained on.
     pub fn shard(self, rank: usize, ranks: usize) -> Result<Self, Error> {
-        if rank >= ranks || !self.pairs.is_multiple_of(ranks) {
+        if rank >= ranks {
+            return Err(Error::BadSetting(format!("there is no rank {rank} among {ranks}")));
+        } else if !self.pairs.is_multiple_of(ranks) {
             return Err(Error::BadSetting(format!(
-                "rank {rank} must be under {ranks}, and that must divide the {} pairs",
+                "{ranks} ranks cannot share {} pairs equally",
                 self.pairs
             )));
         }

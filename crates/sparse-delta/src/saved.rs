@@ -11,8 +11,8 @@ use crate::{Attention, Error, Features, Normalization, RawFeatures, Statistics};
 
 const VERSION: u32 = 1;
 const MAX_FILE_BYTES: u64 = 64 << 20;
-/// The digest of attention covers this many cells and genes, evenly spread, or all if they are fewer.
-const DIGESTED: [usize; 2] = [64, 500];
+/// The digest of attention covers this many cells, evenly spread, or all if they are fewer.
+const DIGESTED_CELLS: usize = 64;
 
 #[derive(serde::Serialize, serde::Deserialize)]
 struct Saved {
@@ -101,18 +101,16 @@ fn table_digest(features: &RawFeatures) -> String {
     format!("{:016x}", xxh3_64(&bytes))
 }
 
-/// Of the shape, the names, the mask and a sample of rows, however they are stored.
+/// Of the shape, the names, the mask and a sample of cells, however they are stored.
 fn attention_digest(attention: &Attention) -> Result<String, Error> {
     let (shape, valid, mut digest) = (attention.shape(), attention.valid_genes(), Xxh3::new());
-    let spread =
-        |len: usize, most: usize| (0..len.min(most)).map(move |at| at * len / len.min(most));
     for number in [shape.cells, shape.genes, shape.stored].iter().chain(&valid) {
         digest.update(&(*number as u64).to_le_bytes());
     }
     attention.cell_names().iter().for_each(|name| digest.update(&[name.as_bytes(), &[0]].concat()));
 
-    let cells: Vec<_> = spread(shape.cells, DIGESTED[0]).map(|cell| [cell; 2]).collect();
-    let genes: Vec<_> = spread(valid.len(), DIGESTED[1]).map(|at| valid[at]).collect();
+    let (count, genes) = (shape.cells.min(DIGESTED_CELLS), valid);
+    let cells: Vec<_> = (0..count).map(|at| [at * shape.cells / count; 2]).collect();
     for_each_batch(attention, &cells, &genes, |batch| {
         for (cell, gene) in
             batch.cells.iter().flat_map(|cell| (0..genes.len()).map(move |gene| (cell, gene)))

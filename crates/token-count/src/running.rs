@@ -73,7 +73,7 @@ impl RunningCount {
         let last = self.marks[..kept].last().copied().unwrap_or_default();
         let mut marks = Marks { counter: &self.counter, text, last, new: Vec::new() };
 
-        // Each search that fails reads the rest of the text, so ever more pieces are passed over.
+        // After each search that fails, the next passes over more pieces and looks further.
         let (mut piece, mut stride) = (kept, 1);
         while let Some(&[from, to]) = self.marks.get(piece..piece + 2) {
             let (start, end) = (
@@ -82,7 +82,8 @@ impl RunningCount {
             );
             let (needle, lead) = (&self.text.as_bytes()[start..end], from.bytes - start);
             let search_from = marks.last.bytes.saturating_sub(lead);
-            let rest = &text.as_bytes()[search_from..];
+            let reach = needle.len() + 4 * PIECE_BYTES * stride;
+            let rest = &text.as_bytes()[search_from..text.len().min(search_from + reach)];
             if let Some(found) =
                 rest.starts_with(needle).then_some(0).or_else(|| memmem::find(rest, needle))
             {

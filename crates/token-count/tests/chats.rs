@@ -28,7 +28,10 @@ fn values_print_as_in_python() {
         ),
         ("{{ {'k': [1], 'e': []} | tojson(indent=1) }}", "{\n \"k\": [\n  1\n ],\n \"e\": []\n}"),
     ] {
-        assert_eq!(render(template, json!({"messages": [], "x": value})).unwrap(), expected);
+        assert_eq!(
+            render(template, json!({"messages": [{"role": "user"}], "x": value})).unwrap(),
+            expected
+        );
     }
 }
 
@@ -50,6 +53,13 @@ fn absent_tools_are_none_and_null_fields_are_absent() {
         assert_eq!(render(template, chat()).unwrap(), expected);
     }
     assert!(
+        [json!([]), json!([{"from": "human"}])].iter().all(|messages| render(
+            "",
+            json!({"messages": messages})
+        )
+        .is_err())
+    );
+    assert!(
         render("{{ raise_exception('roles must alternate') }}", chat())
             .unwrap_err()
             .to_string()
@@ -60,8 +70,13 @@ fn absent_tools_are_none_and_null_fields_are_absent() {
 #[test]
 fn a_template_is_found_where_models_keep_it() {
     let folder = tempfile::tempdir().unwrap();
-    let rendered =
-        |tools| ChatTemplate::load(folder.path())?.render(&Chat { tools, ..Chat::default() });
+    let rendered = |tools| {
+        ChatTemplate::load(folder.path())?.render(&Chat {
+            tools,
+            messages: vec![json!({"role": "user"})],
+            ..Chat::default()
+        })
+    };
     assert!(matches!(rendered(None), Err(Error::NoChatTemplate(_))));
     let named = json!([{"name": "tool_use", "template": "tools"}, {"name": "default", "template": "plain"}]);
     fs::write(

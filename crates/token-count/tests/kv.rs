@@ -87,3 +87,13 @@ fn what_is_not_understood_is_refused_by_name() {
         assert!(message.contains(name), "{message}");
     }
 }
+
+#[test]
+fn configs_as_they_are_published() {
+    let bytes =
+        |json| KvLayout::from_json(json).unwrap().memory(1, Serving::default()).unwrap().bytes;
+    let mamba = r#"{"model_type": "falcon_mamba", "num_hidden_layers": 1, "hidden_size": 4, "expand": 16, "intermediate_size": 8, "limit": [0.0, Infinity]}"#;
+    assert_eq!(bytes(mamba), 8 * (16 * 4 + 4 * 2));
+    let mpt = r#"{"model_type": "mpt", "n_layers": 1, "n_heads": 8, "d_model": 64, "attn_config": {"attn_type": "grouped_query_attention", "kv_n_heads": 2}}"#;
+    assert_eq!(bytes(mpt), 2 * 2 * 8 * 2);
+}

@@ -44,6 +44,7 @@ SPECIAL: dict[str, dict[str, Any]] = {
     },
     **dict.fromkeys(["hunyuan_v1_dense", "hunyuan_v1_moe", "ministral"], {"head_dim": 8}),
     "nemotron": {"num_key_value_heads": 2},
+    "falcon_mamba": {"expand": 16, "intermediate_size": 24},
     "mamba2": {"num_heads": 16, "head_dim": 8},
     "llama4": {"attention_chunk_size": 8},
 }

@@ -1,4 +1,5 @@
 import json
+from typing import Any
 
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers

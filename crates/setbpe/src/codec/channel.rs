@@ -78,10 +78,11 @@ impl Channel {
     pub(crate) fn check(&self, dimension: usize) -> Result<(), Error> {
         let is_sound = self.tolerance > 0.0
             && self.unit().is_normal()
+            && (self.unit() * i64::MAX as f64).is_finite()
             && self.levels.iter().all(|level| level.is_finite());
         let refusal = || {
             format!(
-                "dimension {dimension} needs a finite tolerance above 0, not {}, and finite levels",
+                "dimension {dimension} needs a tolerance above 0 and under 1e288 (it is {}), a motion above 0, and finite levels",
                 self.tolerance
             )
         };

@@ -223,17 +223,16 @@ impl<'a> Fitter<'a> {
         episodes.iter().copied().chain(tails).collect()
     }
 
-    /// Whether a position's first change, from a start that was not given, dwarfs all later ones.
+    /// Whether a position's first change, from its start, dwarfs all later ones.
     fn starts_with_a_leap(&self, episode: Episode<'_>, index: usize) -> bool {
         let Dimension { kind, tolerance } = self.dimensions[index];
         let values = episode.actions.iter().skip(index).step_by(self.dimensions.len());
         let is_leap = |first: &f64| {
             let changes = values.clone().zip(values.clone().skip(1)).map(|(a, b)| (a - b).abs());
-            first.abs() > 4.0 * (tolerance + changes.fold(0.0, f64::max))
+            (first - episode.start.map_or(0.0, |start| start[index])).abs()
+                > 4.0 * (tolerance + changes.fold(0.0, f64::max))
         };
-        kind == Kind::Absolute
-            && episode.start.is_none()
-            && values.clone().next().is_some_and(is_leap)
+        kind == Kind::Absolute && values.clone().next().is_some_and(is_leap)
     }
 
     /// Atoms for a dimension's usual numbers, as far as there is room. A policy should sample no others.

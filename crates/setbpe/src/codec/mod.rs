@@ -49,7 +49,11 @@ impl Codec {
         if names.len() == self.dimensions() {
             Ok(Self { names, ..self })
         } else {
-            Err(Error::RowLength { found: names.len(), dimensions: self.dimensions() })
+            Err(Error::BadSetting(format!(
+                "{} names do not suit {} dimensions",
+                names.len(),
+                self.dimensions()
+            )))
         }
     }
 
@@ -66,6 +70,11 @@ impl Codec {
     /// Tokens are the numbers below this. It may be less than was asked for, if the data ran out.
     pub fn vocab_size(&self) -> usize {
         self.first_digit() + escape::DIGITS
+    }
+
+    /// What its tokens are made of: sets or runs.
+    pub fn layout(&self) -> Layout {
+        if matches!(self.tokens, Tokens::Sets(_)) { Layout::Sets } else { Layout::Runs }
     }
 
     fn first_digit(&self) -> usize {

@@ -11,6 +11,8 @@ use crate::{Error, Vocabulary};
 const VERSION: u32 = 1;
 
 #[derive(serde::Serialize, serde::Deserialize)]
+// A misspelt `runs` would otherwise load as a codec of no merges.
+#[serde(deny_unknown_fields)]
 pub(super) struct Saved {
     version: u32,
     dimensions: Vec<Channel>,
@@ -49,7 +51,7 @@ impl TryFrom<Saved> for Codec {
         let Saved { version, dimensions, names, spatial_merges, temporal_merges, runs } = saved;
         if version != VERSION {
             return Err(Error::BadSetting(format!(
-                "the codec is of version {version}; a newer setbpe may read it"
+                "the codec is of version {version}, and this setbpe reads version {VERSION}"
             )));
         }
         dimensions.iter().enumerate().try_for_each(|(index, channel)| channel.check(index))?;

@@ -240,7 +240,8 @@ fn saved_runs_start_at_any_dimension_that_has_atoms_for_them() {
 #[test]
 fn the_first_leap_from_zero_cannot_be_sampled() {
     let dimension = Dimension { kind: Kind::Absolute, tolerance: 0.01 };
-    let codec = Codec::fit(&[Episode::from(&[1.5; 40]); 9], &[dimension], 4096).unwrap();
+    let episodes = [None, Some(&[0.0][..])].map(|start| Episode { actions: &[1.5; 40], start });
+    let codec = Codec::fit(&episodes.repeat(5), &[dimension], 4096).unwrap();
     let decoder = codec.decoder(32, None).unwrap();
     for (token, _) in (0..).zip(decoder.mask(Escapes::Forbidden)).filter(|&(_, is_valid)| is_valid)
     {

@@ -264,7 +264,7 @@ fn csv_columns_follow_their_names() {
         )
         .unwrap();
         if !folder.join("codec.json").exists() {
-            run(folder, &format!("fit a.csv {FIT}"));
+            assert_eq!(run(folder, &format!("fit a.csv --layout sets {FIT}"))["layout"], "sets");
         }
         let outcome = run(folder, "encode codec.json a.csv -o t.jsonl");
         outcome
@@ -272,7 +272,7 @@ fn csv_columns_follow_their_names() {
             .map_or_else(|| fs::read_to_string(folder.join("t.jsonl")).unwrap(), Into::into)
     };
     let expected = tokens_of("x,y,grip,z", [0, 1, 2, 3]);
-    assert_eq!(tokens_of("Z,x,grip,y", [3, 0, 2, 1]), expected);
+    assert_eq!(tokens_of("Z,x (m),grip,y", [3, 0, 2, 1]), expected);
     assert_eq!(tokens_of("a,b,grip,d", [0, 1, 2, 3]), expected);
     assert!(tokens_of("y,b,grip,z", [1, 0, 2, 3]).contains("but the codec's are"));
 }

@@ -39,7 +39,8 @@ pub(super) fn undo<'a>(
             continue;
         }
         // A checksum may be inside the compression.
-        let mut output = Buffer::new(len + CHECKSUM).map_err(|error| error.to_string())?;
+        let mut output =
+            Buffer::new(used.max(len + CHECKSUM)).map_err(|error| error.to_string())?;
         used = match filter {
             Filter::Shuffle => unshuffle(input, size, &mut output),
             Filter::LZF => inflate_lzf(input, &mut output),

@@ -90,8 +90,12 @@ impl File {
     fn open(path: &Path) -> Result<Self, Error> {
         let fault = |reason: String| Error::in_file(path, reason);
         let watch = Watch::open(path).map_err(|error| fault(error.to_string()))?;
-        let hdf5 = hdf5::File::open(path)
-            .map_err(|error| fault(format!("cannot open it as HDF5: {error}")))?;
+        let hdf5 = hdf5::File::open(path).map_err(|error| {
+            match error.to_string().contains("unable to lock") {
+                true => fault("another program has it open for writing".into()),
+                false => fault(format!("cannot open it as HDF5: {error}")),
+            }
+        })?;
         Ok(Self { path: path.into(), hdf5, watch })
     }
 

@@ -80,12 +80,16 @@ impl Plane {
 
         let fits_index = plane.counts().iter().product::<usize>()
             <= (budget / 16 / size_of::<Option<Place>>()).max(1 << 12);
-        match (element, chunk, plane.dataset.offset()) {
-            (Some(_), None, Some(offset)) => plane.places = Places::Contiguous(offset),
-            (Some(_), Some(_), _) if fits_index => {
-                plane.places = plane.index_chunks().map_err(fault)?
-            }
-            _ => {
+        // With a user block, a dataset that was never written has an offset too.
+        let offset = plane.dataset.offset().filter(|_| plane.dataset.storage_size() > 0);
+        let places = match (element, chunk, offset) {
+            (Some(_), None, Some(offset)) => Some(Places::Contiguous(offset)),
+            (Some(_), Some(_), _) if fits_index => plane.index_chunks().map_err(fault)?,
+            _ => None,
+        };
+        match places {
+            Some(places) => plane.places = places,
+            None => {
                 // Each call into the library is slow, so it is asked for whole rows, and many.
                 let genes = ((1 << 15) / shape.stored)
                     .max(1)
@@ -106,13 +110,20 @@ impl Plane {
         Ok(plane)
     }
 
-    /// Asking for one chunk, by number or by place, makes the library walk through all before it.
-    fn index_chunks(&self) -> hdf5::Result<Places> {
+    /// `None` if the library's account of the chunks is not to be trusted. They are visited once, as
+    /// asking for one, by number or by place, makes it walk through all before it.
+    fn index_chunks(&self) -> hdf5::Result<Option<Places>> {
+        // In a new-format file with one unlimited axis, it gives offsets as if that were the first.
+        let (limits, mut is_sound) = (self.dataset.space()?.maxdims(), true);
+        if limits[0].is_some() && limits.iter().filter(|limit| limit.is_none()).count() == 1 {
+            return Ok(None);
+        }
         let mut places = vec![None; self.counts().iter().product()];
         self.dataset.chunks_visit(|chunk| {
             let at: [usize; 3] =
                 std::array::from_fn(|axis| chunk.offset[axis] as usize / self.block[axis]);
-            if at.iter().zip(self.counts()).all(|(&at, count)| at < count) {
+            is_sound &= at.iter().zip(self.counts()).all(|(&at, count)| at < count);
+            if is_sound {
                 let place = Place {
                     offset: chunk.addr,
                     len: chunk.size as usize,
@@ -122,7 +133,7 @@ impl Plane {
             }
             0
         })?;
-        Ok(Places::Chunks(places))
+        Ok(is_sound.then_some(Places::Chunks(places)))
     }
 
     /// Blocks along each axis.

@@ -27,12 +27,17 @@ static LIVE: Mutex<Vec<Weak<Watch>>> = Mutex::new(Vec::new());
 
 pub(super) struct Watch {
     file: File,
-    opened_as: Stamp,
+    len: u64,
+    /// The last that had the contents which were opened.
+    stamp: Mutex<Stamp>,
 }
 
 impl Watch {
     pub(super) fn open(path: &Path) -> io::Result<Arc<Self>> {
         let file = File::open(path)?;
+        if file.metadata()?.is_dir() {
+            return Err(io::Error::other("it is a folder"));
+        }
         let opened_as = stamp(&file)?;
         if opened_as.len == 0 {
             return Err(io::Error::other("the file is empty"));
@@ -48,7 +53,7 @@ impl Watch {
                 "it has changed while open; drop every handle to it first",
             ));
         }
-        let watch = Arc::new(Self { file, opened_as });
+        let watch = Arc::new(Self { file, len: opened_as.len, stamp: opened_as.into() });
         live.push(Arc::downgrade(&watch));
         Ok(watch)
     }
@@ -58,11 +63,13 @@ impl Watch {
     }
 
     pub(super) fn len(&self) -> u64 {
-        self.opened_as.len
+        self.len
     }
 
     pub(super) fn has_changed(&self) -> bool {
-        !stamp(&self.file).is_ok_and(|now| now.has_contents_of(self.opened_as))
+        let mut last = self.stamp.lock().unwrap_or_else(PoisonError::into_inner);
+        let same = stamp(&self.file).ok().filter(|now| now.has_contents_of(*last));
+        same.inspect(|&now| *last = now).is_none()
     }
 }
 

@@ -31,6 +31,8 @@ struct Storage {
     /// Among the floats or the integers below.
     dtype: usize,
     is_big_endian: bool,
+    /// The axes that may grow without limit, as bits. So may any that is shorter than a chunk.
+    unlimited: u8,
 }
 
 /// Values and columns that every type holds exactly. Cell 2 is never written, and so is the fill value.
@@ -58,11 +60,15 @@ fn put<T: H5Type + From<u8>>(
     if let Some(chunk) = storage.chunk {
         builder = builder.chunk(chunk).set_filters(&storage.filters);
     }
-    // Unlimited axes let a chunk be larger than the data.
-    let dataset = match storage.chunk {
-        Some(_) => builder.shape((shape.cells.., shape.genes.., shape.stored..)).create(name),
-        None => builder.shape([shape.cells, shape.genes, shape.stored]).create(name),
+    let extent = |axis: usize| {
+        let len = [shape.cells, shape.genes, shape.stored][axis];
+        let limit = storage.chunk.map_or(Some(len), |chunk| {
+            (storage.unlimited >> axis & 1 == 0 && chunk[axis] <= len).then_some(len + 9 * axis)
+        });
+        hdf5::Extent::new(len, limit)
     };
+    let dataset =
+        builder.shape(hdf5::SimpleExtents::from_vec([0, 1, 2].map(extent).into())).create(name);
     let (dataset, items) =
         (dataset.unwrap(), items.iter().map(|&item| T::from(item)).collect::<Vec<_>>());
     let items = ArrayView3::from_shape([shape.cells, shape.genes, shape.stored], &items).unwrap();
@@ -138,12 +144,13 @@ fn storage(chunk: impl Strategy<Value = Option<[usize; 3]>>) -> impl Strategy<Va
         vec![shuffle.clone(), gzip, sum.clone()],
         vec![sum, shuffle, lzf],
     ];
-    (chunk, select(pipelines), prop_oneof![Just(0), 0..28usize], prop::bool::weighted(0.2))
-        .prop_map(|(chunk, filters, dtype, is_big_endian)| Storage {
+    (chunk, select(pipelines), prop_oneof![Just(0), 0..28usize], prop::bool::weighted(0.2), 0..8u8)
+        .prop_map(|(chunk, filters, dtype, is_big_endian, unlimited)| Storage {
             chunk,
             filters,
             dtype,
             is_big_endian,
+            unlimited,
         })
 }
 
@@ -178,13 +185,13 @@ fn check_layouts(
 fn any_small_chunks() {
     let whole_cells = (1..4usize).prop_map(|cells| [cells, SMALL.genes, SMALL.stored]);
     let chunk = prop_oneof![[1..9usize, 1..26, 1..8], whole_cells];
-    check_layouts(SMALL, 150, prop::option::weighted(0.8, chunk), 64 << 10);
+    check_layouts(SMALL, 150, prop::option::weighted(0.8, chunk), 128 << 10);
 }
 
 #[test]
 fn chunks_that_are_mapped() {
     let chunks = vec![None, Some([1, 260, 256]), Some([2, 260, 256]), Some([3, 150, 200])];
-    check_layouts(LARGE, 14, select(chunks), 8 << 20);
+    check_layouts(LARGE, 14, select(chunks), 16 << 20);
 }
 
 #[test]
@@ -250,5 +257,19 @@ fn the_cache_keeps_to_the_budget() {
     assert!(tight.misses - tight.evictions <= (1 << 20) / (260 * 256 * 2));
     assert!(
         stats_within(1 << 18).unwrap_err().to_string().contains("need a memory budget of 1 MiB")
+    );
+}
+
+#[test]
+fn a_dataset_that_was_never_written_is_its_fill_value() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = write(folder.path(), SMALL, [&Storage::default(); 2], true);
+    {
+        let file = hdf5::File::open_rw(&path).unwrap();
+        file.unlink("attn_values").unwrap();
+        file.new_dataset::<f16>().shape([7, 23, 6]).create("attn_values").unwrap();
+    }
+    assert!(
+        features(Attention::open(path).unwrap()).unwrap().iter().all(|&feature| feature == 0.0)
     );
 }

@@ -43,7 +43,7 @@ pub struct ChatTemplate {
 const NAMES: [&str; 2] = ["default", "tool_use"];
 
 impl ChatTemplate {
-    /// Loads `chat_template.jinja`, or else the template in `tokenizer_config.json`.
+    /// Loads `chat_template.jinja`, or else the template in `tokenizer_config.json` or `chat_template.json`.
     pub fn load(model: impl Into<Model>) -> Result<Self, Error> {
         let model = model.into();
         let read = |name: &str| match model.file(name) {
@@ -65,6 +65,9 @@ impl ChatTemplate {
             Err(Error::Offline { .. }) if config.contains_key("chat_template") => {}
             Err(Error::UnknownModel(_) | Error::UnknownRevision(_)) if !config.is_empty() => {}
             other => _ = other?,
+        }
+        if config.get("chat_template").is_none_or(Value::is_null) {
+            config.extend(read_json("chat_template.json").unwrap_or_default());
         }
         if !config.keys().any(|key| key.ends_with("_token")) {
             config.extend(read_json("special_tokens_map.json").unwrap_or_default());
@@ -109,19 +112,27 @@ impl ChatTemplate {
         let Chat { tools, add_generation_prompt, .. } = chat;
         let messages =
             chat.messages.iter().map(prepare).collect::<Result<minijinja::Value, _>>()?;
-        if chat.variables.get("continue_final_message").is_some_and(|value| *value != false) {
+        if chat.messages.is_empty() {
+            return Err(Error::BadSetting("a chat needs a message".into()));
+        } else if chat.variables.get("continue_final_message").is_some_and(|value| *value != false)
+        {
             return Err(Error::BadSetting("`continue_final_message` is not supported".into()));
         }
         template
             .render(minijinja::context! { messages, tools, add_generation_prompt, ..given })
-            .map_err(failure)
+            .map_err(|error| {
+                let odd = chat.messages.iter().position(|message| !message["content"].is_string());
+                let hint =
+                    odd.map(|number| format!("; the content of message {number} is not text"));
+                Error::Template(format!("{error}{}", hint.unwrap_or_default()))
+            })
     }
 }
 
 /// As transformers hands a message to a template: without nulls, and with any reasoning under the two
 /// names that templates read.
 fn prepare(message: &Value) -> Result<minijinja::Value, Error> {
-    let fields = message.as_object().ok_or_else(|| {
+    let fields = message.as_object().filter(|_| message["role"].is_string()).ok_or_else(|| {
         Error::BadSetting("a message must be an object, with `role` and `content`".into())
     })?;
     let given = || {

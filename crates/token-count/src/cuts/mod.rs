@@ -13,7 +13,7 @@ mod splitting;
 use std::collections::HashSet;
 
 use tokenizers::Tokenizer;
-use tokenizers::pipeline::normalize_all;
+use tokenizers::pipeline::{PieceNormalizer, normalize_all};
 
 use self::characters::{may_end_a_part, may_start_a_part};
 use self::splitting::Splitting;
@@ -38,6 +38,13 @@ impl Cuts {
                 in_added_tokens
                     .extend(text.chars().zip(text.chars().skip(1).map(Some).chain([None])));
             }
+        }
+        // A run of spaces may become one delimiter before such a token is looked for.
+        if let Some(PieceNormalizer::Metaspace(metaspace)) = tokenizer.get_piece_normalizer() {
+            let before_one =
+                in_added_tokens.iter().filter(|(_, next)| *next == Some(metaspace.delimiter()));
+            in_added_tokens
+                .extend(before_one.map(|&(left, _)| (left, Some(' '))).collect::<Vec<_>>());
         }
         let splitting =
             Splitting::of(tokenizer, json).filter(|_| normalizing::is_understood(tokenizer));

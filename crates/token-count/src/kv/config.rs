@@ -15,7 +15,7 @@ const UNDERSTOOD_BY_NONE: [&str; 10] = [
     "is_encoder_decoder",
     "block_configs",
     "kv_sharing_modes",
-    "attn_type_list",
+    "use_cla",
     "linear_attn_config",
     "num_key_value_heads_per_layer",
     "index_topk_pattern",

@@ -212,10 +212,22 @@ fn attention(config: &Config<'_>, kind: LayerKind) -> Result<(u64, u64), Error> 
                 config.optional("swa_v_head_dim")?.or(value),
             );
         }
+        ("mpt", _) => match config.get("attn_config").unwrap_or_default() {
+            own if own["attn_type"] == "multiquery_attention" => heads = Some(1),
+            own if own["attn_type"] == "grouped_query_attention" => {
+                let given =
+                    own["kv_n_heads"].as_u64().filter(|heads| (1..=1 << 20).contains(heads));
+                heads = Some(given.ok_or_else(|| bad("kv_n_heads", "is missing"))?);
+            }
+            _ => {}
+        },
         _ if config.flag("multi_query") == Some(true) => heads = Some(1),
         _ => {}
     }
     let key = key.map_or_else(|| Ok::<_, Error>(config.size(HIDDEN)? / config.size(HEADS)?), Ok)?;
+    if key == 0 {
+        return Err(bad(HIDDEN, "is less than the heads"));
+    }
     Ok((heads.map_or_else(|| config.size(HEADS), Ok)?, key + value.unwrap_or(key)))
 }
 
@@ -240,7 +252,10 @@ fn recurrent(config: &Config<'_>, kind: LayerKind) -> Result<Vec<Part>, Error> {
     );
     let expanded = || Ok::<_, Error>(config.size("mamba_expand|expand")? * config.size(HIDDEN)?);
     let Some(heads) = config.optional("mamba_num_heads|mamba_n_heads|num_heads")? else {
-        return Ok(vec![part(expanded()?, state, true), part(expanded()?, kernel, false)]);
+        // In a pure Mamba, the saved size wins over `expand`. In Jamba, it is the MLP's.
+        let given = config.optional("intermediate_size")?.filter(|_| config.family != "jamba");
+        let inner = given.map_or_else(expanded, Ok)?;
+        return Ok(vec![part(inner, state, true), part(inner, kernel, false)]);
     };
     let head = if config.family == "nemotron_h" {
         config.size("mamba_head_dim")?

@@ -46,16 +46,24 @@ impl KvLayout {
     /// Reads the config of a hub id or a folder, or a config under any name.
     pub fn load(model: impl Into<Model>) -> Result<Self, Error> {
         let path = model.into().file(CONFIG_FILE)?;
-        Self::from_json(
-            &read_text(&path)
-                .map_err(|error| Error::BadFile { path, reason: error.to_string() })?,
+        let bad = |reason: String| Error::BadFile { path: path.clone(), reason };
+        Self::from_json(&read_text(&path).map_err(|error| bad(error.to_string()))?).map_err(
+            |error| match error {
+                Error::BadConfig(reason) => {
+                    Error::BadConfig(format!("{}: {reason}", path.display()))
+                }
+                error => error,
+            },
         )
     }
 
     /// From the contents of a `config.json`. A family or a kind of layer that is not known is refused by name.
     pub fn from_json(json: &str) -> Result<Self, Error> {
+        // Python writes these, in keys that no size depends on.
+        let json =
+            json.replace("-Infinity", "null").replace("Infinity", "null").replace("NaN", "null");
         let root =
-            serde_json::from_str(json).map_err(|error| Error::BadConfig(error.to_string()))?;
+            serde_json::from_str(&json).map_err(|error| Error::BadConfig(error.to_string()))?;
         Ok(Self { layers: layers::of(&config::Config::new(&root)?)? })
     }
 

@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use super::runner;
 use crate::{TokenCounter, strategies};
 
-pub(super) const ADDED: [&str; 6] = ["<s>", "<m>", "<r>", "of the", "分词器，", "Cache"];
+pub(super) const ADDED: [&str; 8] =
+    ["<s>", "<m>", "<r>", "of the", "分词器，", "Cache", "New▁York", "New  York"];
 
 /// GPT-2's printable stand-in for a byte.
 fn stand_in(byte: u8) -> String {
@@ -58,6 +59,7 @@ fn replace(pattern: Value, content: &str) -> Value {
 }
 
 fn build(normalizers: &[Value], pre_tokenizers: &[Value], model: &Value) -> TokenCounter {
+    // The last of `ADDED` is no token, but becomes one where runs of spaces are rewritten.
     let flags = [
         [false; 4],
         [true, false, false, false],
@@ -65,6 +67,7 @@ fn build(normalizers: &[Value], pre_tokenizers: &[Value], model: &Value) -> Toke
         [false, false, false, true],
         [false, false, false, true],
         [false, false, true, false],
+        [false, false, false, true],
     ];
     let added: Vec<_> = (5000..).zip(ADDED).zip(flags).map(|((id, content), [lstrip, rstrip, single_word, normalized])| {
         json!({"id": id, "content": content, "lstrip": lstrip, "rstrip": rstrip, "single_word": single_word, "normalized": normalized, "special": !normalized})

@@ -143,14 +143,15 @@ pub(crate) fn fit(options: &FitOptions) -> Result<Report> {
         codec = codec.with_names(data.names.clone())?;
     }
     output.write(|file| Ok(serde_json::to_writer(file, &codec)?))?;
+    let layout = format!("{:?}", codec.layout()).to_lowercase();
     let text = format!(
-        "{} tokens in the vocabulary, from {} episodes of {} dimensions",
+        "{} tokens in the vocabulary, as {layout}, from {} episodes of {} dimensions",
         codec.vocab_size(),
         episodes.len(),
         data.dimensions
     );
     Ok((
         text,
-        json!({"vocab_size": codec.vocab_size(), "episodes": episodes.len(), "dimensions": data.dimensions}),
+        json!({"layout": layout, "vocab_size": codec.vocab_size(), "episodes": episodes.len(), "dimensions": data.dimensions}),
     ))
 }

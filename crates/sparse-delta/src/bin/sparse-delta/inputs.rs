@@ -62,6 +62,11 @@ impl Source {
             "{} is an input, and would be overwritten",
             output.display()
         );
+        ensure!(
+            hdf5::File::open(&existing).is_err(),
+            "{} is an HDF5 file, and would be overwritten",
+            output.display()
+        );
         Ok(())
     }
 }
@@ -81,6 +86,7 @@ fn open_npy(path: &Path) -> Result<NpyFile<BufReader<File>>> {
     NpyFile::new(BufReader::new(File::open(path)?)).context("it is not an npy file")
 }
 
+#[allow(clippy::useless_conversion, reason = "one expression serves all types")]
 fn read_table(path: &Path) -> Result<Table> {
     let file = open_npy(path)?;
     let (&[genes, width], order) = (file.shape(), file.order()) else {

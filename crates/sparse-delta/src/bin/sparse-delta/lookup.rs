@@ -84,6 +84,7 @@ pub(crate) struct LookupOptions {
     stats: Option<PathBuf>,
     #[command(flatten)]
     sample: Sample,
+    /// The file to write or replace
     #[arg(short, long, value_name = "OUT.npy")]
     output: PathBuf,
 }

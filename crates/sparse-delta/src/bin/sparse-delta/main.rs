@@ -71,11 +71,12 @@ fn run(arguments: &Arguments) -> Result<()> {
     let (text, object) = match &arguments.command {
         Command::Inspect(cache) => inspect::run(cache)?,
         Command::Repack { cache, output } => {
-            sparse_delta::repack(&cache.path, output, cache.budget(), progress()?)?;
+            let left_out = sparse_delta::repack(&cache.path, output, cache.budget(), progress()?)?;
+            left_out.iter().for_each(|item| eprintln!("left out: {item}"));
             let bytes = output.metadata()?.len();
             (
                 format!("{}: {}", output.display(), indicatif::HumanBytes(bytes)),
-                json!({"bytes": bytes}),
+                json!({"bytes": bytes, "left_out": left_out}),
             )
         }
         Command::Stats(options) => lookup::stats(options)?,
@@ -89,7 +90,12 @@ fn run(arguments: &Arguments) -> Result<()> {
 /// output is deleted; a second one kills.
 fn progress() -> Result<impl FnMut(f64) -> ControlFlow<()>> {
     let is_interrupted = Arc::new(AtomicBool::new(false));
-    for signal in [SIGINT, SIGTERM] {
+    for signal in [
+        SIGINT,
+        SIGTERM,
+        #[cfg(unix)]
+        signal_hook::consts::SIGHUP,
+    ] {
         signal_hook::flag::register_conditional_default(signal, is_interrupted.clone())?;
         signal_hook::flag::register(signal, is_interrupted.clone())?;
     }

@@ -130,8 +130,9 @@ impl CacheWriter {
 
     /// Syncs the file and gives it its name. A writer that is dropped instead leaves nothing.
     pub fn finish(self) -> Result<(), Error> {
-        Shape { cells: self.names.len(), genes: self.genes, stored: self.stored }
-            .checked_entries()?;
+        if self.names.is_empty() {
+            return Err(Error::BadSetting("a cache needs a cell".into()));
+        }
         // A push that failed may have left a cell with no name.
         self.resize(self.names.len())?;
         let mut names: Vec<_> = self.names.keys().cloned().collect();
@@ -150,6 +151,9 @@ impl CacheWriter {
     }
 
     fn add<T: hdf5::H5Type>(&self, name: &str, shape: &[usize], items: &[T]) -> Result<(), Error> {
+        if self.file.hdf5.link_exists(name) {
+            return Err(Error::BadSetting(format!("`{name}` is set already")));
+        }
         let dataset = self.file.hdf5.new_dataset::<T>().shape(shape).create(name);
         dataset.and_then(|dataset| dataset.write_raw(items)).map_err(|error| self.file.fault(error))
     }

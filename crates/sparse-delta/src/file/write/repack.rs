@@ -2,9 +2,9 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use super::{Unfinished, attributes};
-use crate::Error;
 use crate::file::rows::FileRows;
 use crate::file::{COLUMNS, File, VALUES};
+use crate::{Attention, Error};
 
 /// Rows are written this many bytes at a time, unless a chunk's are more.
 const SLAB_BYTES: usize = 64 << 20;
@@ -12,30 +12,36 @@ const SLAB_BYTES: usize = 64 << 20;
 /// Copies `source` to a new file in the fastest layout, within `budget` bytes of memory.
 ///
 /// The attention becomes contiguous: f16 values with 16-bit columns, and any others f32 with 32-bit,
-/// as lookups use them. All other datasets and attributes are copied as they are. `on_progress` is told
-/// the share that is done, and may cancel.
+/// as lookups use them. Other datasets, groups and attributes are copied, and links followed; a user block
+/// and HDF5 references, such as dimension scales, are not kept. It returns the links and attributes that it
+/// left out. `on_progress` is told the share that is done, and may cancel.
 pub fn repack(
     source: impl AsRef<Path>,
     target: impl AsRef<Path>,
     budget: usize,
     mut on_progress: impl FnMut(f64) -> ControlFlow<()>,
-) -> Result<(), Error> {
+) -> Result<Vec<String>, Error> {
+    // So that no copy is made which cannot be opened.
+    Attention::open_within(&source, budget)?;
     let rows = FileRows::new(File::open(source.as_ref())?, budget)?;
     let (shape, source) = (rows.shape, &rows.file.hdf5);
     let output = Unfinished::create(target.as_ref(), shape, rows.planes[0].form, false)?;
-    let copy_others = || {
+    let mut left_out = Vec::new();
+    let mut copy_others = || {
         for name in
             source.member_names()?.iter().filter(|name| ![VALUES, COLUMNS].contains(&name.as_str()))
         {
-            source
-                .open_by_token(source.loc_info_by_name(name)?.token)?
-                .copy_to(&output.hdf5, name)?;
+            match (source.dataset(name), source.group(name)) {
+                (Ok(dataset), _) => dataset.copy_to(&output.hdf5, name)?,
+                (_, Ok(group)) => group.copy_to(&output.hdf5, name)?,
+                _ => left_out.push(format!("link {name:?}, which leads to no dataset or group")),
+            }
         }
-        attributes::copy(source, &output.hdf5)?;
+        attributes::copy(source, &output.hdf5, &mut left_out)?;
         rows.planes
             .iter()
             .zip(&output.planes)
-            .try_for_each(|(from, to)| attributes::copy(&from.dataset, to))
+            .try_for_each(|(from, to)| attributes::copy(&from.dataset, to, &mut left_out))
     };
     copy_others().map_err(|error| output.fault(error))?;
 
@@ -68,5 +74,5 @@ pub fn repack(
             }
         }
     }
-    output.finish()
+    output.finish().map(|()| left_out)
 }

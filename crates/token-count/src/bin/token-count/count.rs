@@ -36,6 +36,10 @@ pub(crate) fn run(options: &Options) -> Result<Report> {
     let (counter, mut problems) = (TokenCounter::load(options.model.model()?)?, Vec::new());
     let style = ProgressStyle::with_template("{spinner} {bytes} counted")?;
     let bar = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
+    anyhow::ensure!(
+        options.paths.iter().filter(|path| path.as_os_str() == "-").count() < 2,
+        "standard input is named twice"
+    );
     let mut entries = Vec::new();
     options.paths.iter().for_each(|path| list(path, &mut entries, &mut problems));
     entries.extend(options.paths.is_empty().then(|| ("-".into(), None)));
@@ -91,8 +95,14 @@ fn list(
         return entries.push((path.into(), None));
     }
     let mut walk = ignore::WalkBuilder::new(path);
+    // As for git, no ignore file above a repository applies to it. Outside one, only the folder's own do.
+    let is_in_repository = path
+        .canonicalize()
+        .is_ok_and(|path| path.ancestors().any(|folder| folder.join(".git").exists()));
     walk.hidden(false)
-        .require_git(false)
+        .git_global(false)
+        .require_git(is_in_repository)
+        .parents(is_in_repository)
         .filter_entry(|entry| entry.file_name() != ".git")
         .sort_by_file_name(Ord::cmp);
     for entry in walk.build() {

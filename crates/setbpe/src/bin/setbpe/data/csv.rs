@@ -35,10 +35,8 @@ pub(super) fn read(data: &mut Data, text: &str) -> Result<()> {
         "line {first_line} may be a header of column numbers or a step; give the columns names"
     );
     let steps = &rows[usize::from(has_header)..];
-    let is_named = |column: usize, known: &[&str]| {
-        let without_unit = first[column].split(['(', '[']).next().unwrap_or_default();
-        has_header && known.contains(&without_unit.trim().to_lowercase().as_str())
-    };
+    let is_named =
+        |column: usize, known: &[&str]| has_header && known.contains(&&*bare_name(&first[column]));
     let episode_column = (0..first.len()).find(|&column| is_named(column, &EPISODE_COLUMNS));
     let episode_of =
         |row: &StringRecord| episode_column.map_or("", |column| &row[column]).to_owned();
@@ -77,6 +75,11 @@ pub(super) fn read(data: &mut Data, text: &str) -> Result<()> {
             .with_context(|| format!("line {line}"))?;
     }
     Ok(())
+}
+
+/// In lower case, and without any unit.
+pub(super) fn bare_name(name: &str) -> String {
+    name.split(['(', '[']).next().unwrap_or_default().trim().to_lowercase()
 }
 
 /// The rows that are not blank, with their line numbers, and whether a comma is a decimal one.

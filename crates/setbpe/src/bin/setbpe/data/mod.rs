@@ -84,12 +84,12 @@ impl Data {
 
     /// Puts the columns in the order that `expected` names them in.
     fn order_as(&mut self, expected: &[String]) -> Result<()> {
-        let is_same = |a: &str, b: &str| a.to_lowercase() == b.to_lowercase();
         let place = |(column, name): (usize, &String)| {
-            [column]
-                .into_iter()
-                .chain(0..self.names.len())
-                .find(|&at| self.names.get(at).is_some_and(|own| is_same(own, name)))
+            let mut columns =
+                [column].into_iter().chain(0..self.names.len()).filter(|&at| at < self.names.len());
+            columns.clone().find(|&at| self.names[at] == *name).or_else(|| {
+                columns.find(|&at| csv::bare_name(&self.names[at]) == csv::bare_name(name))
+            })
         };
         let places: Vec<_> = expected.iter().enumerate().map(place).collect();
         if places
@@ -97,6 +97,12 @@ impl Data {
             .enumerate()
             .all(|(column, place)| place.is_none_or(|place| place == column))
         {
+            if !self.names.is_empty() && places.contains(&None) {
+                eprintln!(
+                    "columns {:?} are taken in order, as the codec's {expected:?}",
+                    self.names
+                );
+            }
             return Ok(());
         }
         let order: Vec<_> = places.into_iter().flatten().collect();
