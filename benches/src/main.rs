@@ -4,7 +4,10 @@ mod cache_stats;
 mod codec;
 mod eviction;
 mod kv_blocks;
+mod kv_quality;
 mod kv_store;
+#[cfg(feature = "peers")]
+mod kv_tiers;
 mod measure;
 mod setbpe;
 mod setup;
@@ -33,7 +36,10 @@ enum Suite {
     Codec,
     Eviction,
     KvBlocks,
+    KvQuality,
     KvStore,
+    #[cfg(feature = "peers")]
+    KvTiers,
     /// Prints the memory that opening the store in `--data` takes, in a heap that has none to spare.
     #[value(hide = true)]
     OpenStore,
@@ -56,6 +62,9 @@ fn main() -> Result<()> {
         Suite::Eviction => eviction::run(&setup),
         Suite::KvBlocks => kv_blocks::run(&setup),
         Suite::KvStore => kv_store::run(&setup),
+        Suite::KvQuality => kv_quality::run(&setup),
+        #[cfg(feature = "peers")]
+        Suite::KvTiers => kv_tiers::run(&setup),
         Suite::OpenStore => kv_store::print_memory_of_opening(&setup.data),
         Suite::Setbpe => setbpe::run(&setup),
         #[cfg(feature = "hdf5")]

@@ -20,6 +20,9 @@ pub(crate) struct Setup {
     /// Where generated workloads are kept.
     #[arg(long)]
     pub(crate) data: PathBuf,
+    /// A long text, for `kv-quality`.
+    #[arg(long)]
+    pub(crate) text: Option<PathBuf>,
     /// The folder that holds `reference/`. Without it, the references are not timed.
     #[arg(long)]
     pub(crate) shared: Option<PathBuf>,

@@ -1,5 +1,8 @@
 //! Replays recorded cases of the Python references, and compares our answers with theirs.
 
+#[cfg(feature = "s3")]
+pub mod seaweed;
+
 use std::path::PathBuf;
 
 use serde::de::DeserializeOwned;

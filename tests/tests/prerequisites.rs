@@ -31,3 +31,9 @@ fn on_a_small_disk_can_be_mounted() {
             .success()
     );
 }
+
+#[test]
+#[ignore = "needs SeaweedFS"]
+fn on_seaweedfs_its_program_runs() {
+    assert!(std::process::Command::new("weed").arg("version").output().unwrap().status.success());
+}

@@ -9,8 +9,7 @@ use anyhow::Result;
 use crate::process::{Run, root, target_dir};
 use crate::python::Venv;
 
-const EVERY_FEATURE: &str =
-    "kindling-tests/hdf5,kindling-tests/ndarray,kindling-tests/wgpu,kindling-benches/hdf5";
+const EVERY_FEATURE: &str = "kindling-tests/hdf5,kindling-tests/ndarray,kindling-tests/s3,kindling-tests/wgpu,kindling-benches/hdf5";
 /// What HDF5's build needs.
 const OLDEST_CMAKE: [u32; 2] = [3, 26];
 

@@ -10,16 +10,18 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
-use anyhow::Result;
-use clap::{Parser, builder::PossibleValuesParser};
+use anyhow::{Result, ensure};
+use clap::Parser;
 
 use crate::process::{Run, root, target_dir};
 use crate::python::Venv;
 
-const SUITES: [&str; 10] = [
+const SUITES: [&str; 12] = [
     "cache-stats",
     "kv-blocks",
     "kv-store",
+    "kv-tiers",
+    "kv-quality",
     "eviction",
     "setbpe",
     "codec",
@@ -51,8 +53,7 @@ enum Task {
         /// The folder that holds `reference/`; without it the references are not timed
         #[arg(long, value_name = "DIR")]
         shared: Option<PathBuf>,
-        /// Only these suites
-        #[arg(value_parser = PossibleValuesParser::new(SUITES))]
+        /// Only these suites. `kv-quality` may be followed by a text file
         suites: Vec<String>,
     },
 }
@@ -87,6 +88,15 @@ fn lint() -> Result<()> {
 }
 
 fn bench(shared: Option<PathBuf>, suites: &[String]) -> Result<()> {
+    let is_suite = |name: &&String| SUITES.contains(&name.as_str());
+    let text = suites
+        .iter()
+        .skip_while(|&name| name != "kv-quality")
+        .nth(1)
+        .filter(|name| !is_suite(name));
+    for name in suites {
+        ensure!(is_suite(&name) || Some(name) == text, "{name:?} is none of the suites {SUITES:?}");
+    }
     let (python, binary) =
         (Venv::with("references")?.path("python"), cargo::release_binary("kindling-benches")?);
     for suite in SUITES
@@ -99,6 +109,7 @@ fn bench(shared: Option<PathBuf>, suites: &[String]) -> Result<()> {
             .arg(suite)
             .arg("--python")
             .arg(&python)
+            .args(text.iter().flat_map(|text| ["--text", text]))
             .arg("--scripts")
             .arg(root().join("benches/python"))
             .arg("--data")

@@ -14,7 +14,12 @@ struct Prerequisite {
     tests: &'static str,
 }
 
-const PREREQUISITES: [Prerequisite; 3] = [
+const PREREQUISITES: [Prerequisite; 4] = [
+    Prerequisite {
+        name: "SeaweedFS's `weed` on the path (`.ci/install-seaweedfs`)",
+        probe: "on_seaweedfs_its_program_runs",
+        tests: "on_seaweedfs",
+    },
     Prerequisite {
         name: "Linux with user namespaces, to mount a small disk",
         probe: "on_a_small_disk_can_be_mounted",

@@ -1,9 +1,9 @@
 use anyhow::Result;
-use burn::tensor::activation::silu;
+use burn::tensor::activation::{log_softmax, silu};
 use burn::tensor::module::attention;
 use burn::tensor::ops::AttentionModuleOptions;
 use burn::tensor::{Device, Int, Tensor, TensorData, s};
-use kv_blocks::{Attention, FloatType, Geometry, Identity, Kv, Rotary, Sequence};
+use kv_blocks::{Attention, FloatType, Geometry, Identity, Kv, Pairing, Rope, Rotary, Sequence};
 use safetensors::SafeTensors;
 use token_count::Model;
 
@@ -13,6 +13,7 @@ use crate::weights::Weights;
 /// A Llama decoder for one sequence, in f32, on `flex`.
 pub struct Llama {
     config: Config,
+    model: kv_blocks::Model,
     identity: Identity,
     embeddings: Tensor<2>,
     layers: Vec<Layer>,
@@ -58,7 +59,7 @@ impl Llama {
         let head =
             if is_tied { embeddings.clone().transpose() } else { weights.linear("lm_head")? };
         let (kv_heads, dim) = (config.num_key_value_heads, config.head_dim());
-        let identity = Identity::new(&kv_blocks::Model {
+        let model = kv_blocks::Model {
             name: model.to_string(),
             revision: blake3::hash(&bytes).to_string(),
             geometry: Geometry {
@@ -70,8 +71,16 @@ impl Llama {
             },
             rotary: Rotary::Plain { theta: config.rope_theta },
             attention: Attention::Full,
-        })?;
-        Ok(Self { config, identity, embeddings, layers, norm: weights.get("model.norm")?, head })
+        };
+        Ok(Self {
+            config,
+            identity: Identity::new(&model)?,
+            model,
+            embeddings,
+            layers,
+            norm: weights.get("model.norm")?,
+            head,
+        })
     }
 
     /// Its configuration.
@@ -84,10 +93,82 @@ impl Llama {
         &self.identity
     }
 
+    /// How it turns its keys.
+    pub fn rope(&self) -> Result<Rope> {
+        Ok(Rope::new(Pairing::HalfSplit, self.config.rope_theta, self.config.head_dim())?)
+    }
+
+    /// The model cut short, whose KV is that of its first layers.
+    pub fn first_layers(mut self, layers: usize) -> Result<Self> {
+        self.layers.truncate(layers);
+        self.model.geometry.layers = self.layers.len();
+        Ok(Self { identity: Identity::new(&self.model)?, ..self })
+    }
+
     /// Runs `tokens`, which follow `past`. Returns the logits after the last, and their own KV.
     pub fn forward(&self, tokens: &[u32], past: &Sequence) -> Result<(Vec<f32>, Kv)> {
+        let (states, kv) =
+            self.run(tokens, past.len(), |layer, cache| Ok(past.restore_layer(layer, cache)?))?;
+        Ok((self.last_logits(states), kv))
+    }
+
+    /// [`Self::forward`] after KV that is in no store.
+    pub fn forward_after(&self, tokens: &[u32], past: Option<&Kv>) -> Result<(Vec<f32>, Kv)> {
+        let (states, kv) = self.run_after(tokens, past)?;
+        Ok((self.last_logits(states), kv))
+    }
+
+    /// The KV of a prompt, without its logits.
+    pub fn kv(&self, tokens: &[u32]) -> Result<Kv> {
+        Ok(self.run_after(tokens, None)?.1)
+    }
+
+    /// The mean negative log-likelihood of `tokens` from the second on.
+    pub fn loss(&self, tokens: &[u32], past: &Kv) -> Result<f64> {
+        let (states, _) = self.run_after(&tokens[..tokens.len() - 1], Some(past))?;
+        let next = Tensor::from_data(
+            TensorData::new(tokens[1..].to_vec(), [tokens.len() - 1, 1]),
+            &states.device(),
+        );
+        Ok(-log_softmax(self.logits(states), 1).gather(1, next).mean().into_scalar::<f64>())
+    }
+
+    fn logits(&self, states: Tensor<2>) -> Tensor<2> {
+        self.rms_norm(states, &self.norm).matmul(self.head.clone())
+    }
+
+    fn last_logits(&self, states: Tensor<2>) -> Vec<f32> {
+        let last = states.dims()[0] - 1;
+        self.logits(states.narrow(0, last, 1)).into_data().iter().collect()
+    }
+
+    fn run_after(&self, tokens: &[u32], past: Option<&Kv>) -> Result<(Tensor<2>, Kv)> {
+        self.run(tokens, past.map_or(0, Kv::tokens), |layer, cache| {
+            if let Some(past) = past {
+                for (whole, part) in
+                    [(&mut cache.keys, &past.keys), (&mut cache.values, &past.values)]
+                {
+                    whole.inplace(|whole| {
+                        whole.slice_assign(
+                            s![.., .., ..past.tokens(), ..],
+                            part.clone().narrow(0, layer, 1),
+                        )
+                    });
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// The last layer's states and the KV of `tokens`. `restore` writes a layer's first `past` tokens.
+    fn run(
+        &self,
+        tokens: &[u32],
+        past: usize,
+        restore: impl Fn(usize, &mut Kv) -> Result<()>,
+    ) -> Result<(Tensor<2>, Kv)> {
         let (count, dim) = (tokens.len(), self.config.head_dim());
-        let rotate = self.rotation(past.len(), count);
+        let rotate = self.rotation(past, count);
         let heads = |x: Tensor<2>| x.reshape([1, count as i32, -1, dim as i32]).swap_dims(1, 2);
         let ids = Tensor::<1, Int>::from_data(
             TensorData::new(tokens.to_vec(), [count]),
@@ -104,12 +185,11 @@ impl Llama {
             keys.push(key.clone());
             values.push(value.clone());
             let after_the_past = |new: Tensor<4>| {
-                let whole =
-                    Tensor::empty([1, new.dims()[1], past.len() + count, dim], &new.device());
-                whole.slice_assign(s![.., .., past.len().., ..], new)
+                let whole = Tensor::empty([1, new.dims()[1], past + count, dim], &new.device());
+                whole.slice_assign(s![.., .., past.., ..], new)
             };
             let mut cache = Kv { keys: after_the_past(key), values: after_the_past(value) };
-            past.restore_layer(index, &mut cache)?;
+            restore(index, &mut cache)?;
             let causal = AttentionModuleOptions { is_causal: true, ..Default::default() };
             let attended = attention(query, cache.keys, cache.values, None, None, causal);
             x = x + attended
@@ -122,11 +202,7 @@ impl Llama {
                 silu(normed.clone().matmul(layer.gate.clone())) * normed.matmul(layer.up.clone());
             x = x + gated.matmul(layer.down.clone());
         }
-        let logits = self.rms_norm(x.narrow(0, count - 1, 1), &self.norm).matmul(self.head.clone());
-        Ok((
-            logits.into_data().iter().collect(),
-            Kv { keys: Tensor::cat(keys, 0), values: Tensor::cat(values, 0) },
-        ))
+        Ok((x, Kv { keys: Tensor::cat(keys, 0), values: Tensor::cat(values, 0) }))
     }
 
     fn rms_norm(&self, x: Tensor<2>, weight: &Tensor<1>) -> Tensor<2> {

@@ -72,6 +72,10 @@ pub enum Error {
     /// `failures` has the last 1,000.
     #[error("{count} blocks did not reach the disk{}", failures.first().map_or_else(String::new, |first| format!(", such as {}: {}", first.path.display(), first.cause)))]
     WritesFailed { count: usize, failures: Vec<FailedWrite> },
+    #[error("{count} blocks did not reach the shared tier: {cause}")]
+    NotShared { count: usize, cause: String },
+    #[error("cannot set up the shared tier: {0}")]
+    BadTier(String),
     #[error(transparent)]
     Tensor(#[from] kindling_tensor::Error),
 }

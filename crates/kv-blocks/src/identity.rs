@@ -1,7 +1,7 @@
 //! Everything but the prompt that a block's KV depends on.
 
 use crate::key::Digest;
-use crate::{Error, Geometry};
+use crate::{Error, Geometry, Rope};
 
 /// Rotary scalings whose frequencies are the same at every length.
 const FIXED_SCALINGS: [&str; 6] = ["default", "linear", "yarn", "deepseek_yarn", "llama3", "mrope"];
@@ -59,6 +59,7 @@ pub struct Identity {
     pub(crate) name: std::sync::Arc<str>,
     pub(crate) geometry: Geometry,
     pub(crate) digest: [u8; 32],
+    pub(crate) retrieval: Option<Rope>,
 }
 
 impl Identity {
@@ -113,7 +114,12 @@ impl Identity {
                 .field("scaling", kind)
                 .field("parameters", parameters),
         };
-        Ok(Self { name: name.as_str().into(), geometry: *geometry, digest: digest.finish() })
+        Ok(Self {
+            name: name.as_str().into(),
+            geometry: *geometry,
+            digest: digest.finish(),
+            retrieval: None,
+        })
     }
 
     /// The same with an adapter, such as a LoRA. Give its weights or their digest, and its scale if
@@ -130,12 +136,24 @@ impl Identity {
         self.with("tenant", salt.as_ref())
     }
 
+    /// The same for blocks that keep a fingerprint and their tokens, so that a
+    /// [`Retriever`](crate::Retriever) can find them. They are apart from those that do not.
+    pub fn with_retrieval(&self, rope: &Rope) -> Result<Self, Error> {
+        rope.check(self.geometry)?;
+        // As f32, since the last bits of a power differ from one system to another.
+        let frequencies =
+            rope.frequencies.iter().flat_map(|&frequency| (frequency as f32).to_le_bytes());
+        let scheme: Vec<_> =
+            [rope.pairing as u8, rope.side as u8].into_iter().chain(frequencies).collect();
+        Ok(Self { retrieval: Some(rope.clone()), ..self.with("retrieval 1", &scheme) })
+    }
+
     /// The KV of one token.
     pub fn geometry(&self) -> Geometry {
         self.geometry
     }
 
-    fn with(&self, tag: &str, value: &[u8]) -> Self {
+    pub(crate) fn with(&self, tag: &str, value: &[u8]) -> Self {
         Self {
             digest: Digest::new("variant").field("of", self.digest).field(tag, value).finish(),
             ..self.clone()

@@ -63,6 +63,14 @@ pub(crate) struct Link {
     pub(crate) parent: Option<Key>,
 }
 
+/// What a prefix's first key is made from.
+pub(crate) fn root(identity: &Identity, block_size: usize) -> Key {
+    Key(Digest::new("root")
+        .field("identity", identity.digest)
+        .field("block size", (block_size as u64).to_le_bytes())
+        .finish())
+}
+
 /// The links of a prompt's full blocks, after the first `known.len()`, which are those.
 pub(crate) fn links(
     identity: &Identity,
@@ -70,16 +78,11 @@ pub(crate) fn links(
     prompt: Prompt<'_>,
     known: &[Link],
 ) -> Vec<Link> {
-    let root = || {
-        Digest::new("root")
-            .field("identity", identity.digest)
-            .field("block size", (block_size as u64).to_le_bytes())
-            .finish()
-    };
     let mut parent = known.last().map(|link| link.key);
     let blocks = prompt.tokens.chunks_exact(block_size).enumerate().skip(known.len());
     let link = |(index, tokens): (usize, &[u32])| {
-        let mut hasher = blake3::Hasher::new_keyed(&parent.map_or_else(root, |parent| parent.0));
+        let mut hasher =
+            blake3::Hasher::new_keyed(&parent.unwrap_or_else(|| root(identity, block_size)).0);
         // The root fixes the number of tokens, so whatever follows them can only be media.
         hasher.update(bytemuck::cast_slice(tokens));
         for media in prompt.media_in(index * block_size..(index + 1) * block_size) {

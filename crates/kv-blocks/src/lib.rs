@@ -1,8 +1,10 @@
 #![doc = include_str!("../README.md")]
 
 mod block;
+mod compose;
 mod copy;
 mod durable;
+mod elements;
 pub mod eng;
 mod error;
 mod eviction;
@@ -13,19 +15,35 @@ mod kv;
 mod planes;
 mod pool;
 mod prompt;
+mod quant;
+mod retrieval;
+mod rope;
+#[cfg(feature = "s3")]
+mod s3;
 mod store;
 #[cfg(feature = "proptest")]
 pub mod strategies;
+mod tier;
 
 pub use block::Block;
 pub use cache_stats;
+pub use compose::{ApproximateContext, Passage};
 pub use error::Error;
 pub use eviction::{Policy, Replay};
 pub use identity::{Attention, Identity, Model, Rotary};
 pub use kindling_tensor::{FloatType, set_spare_limit};
 pub use kv::{Geometry, Kv};
+#[cfg(feature = "s3")]
+pub use object_store;
 pub use pool::{BlockPool, DEFAULT_BLOCK_SIZE};
 pub use prompt::{Media, Prompt};
+pub use quant::Precision;
+pub use retrieval::RETRIEVAL_LAYERS;
+pub use rope::{Pairing, Rope};
+#[cfg(feature = "s3")]
+pub use s3::{S3Options, S3Tier};
 pub use store::{
-    FailedWrite, Sequence, Store, StoreOptions, StoreSnapshot, StoreStats, maintenance,
+    FailedWrite, Found, Retriever, Sequence, Store, StoreOptions, StoreSnapshot, StoreStats,
+    maintenance,
 };
+pub use tier::Tier;

@@ -10,6 +10,7 @@ use rayon::prelude::*;
 
 use crate::Error;
 use crate::kv::TOKENS;
+use crate::quant::Format;
 
 /// Less than this is copied sooner than another thread wakes.
 const BYTES_PER_TASK: usize = 1 << 20;
@@ -26,12 +27,18 @@ enum Source<'a> {
     /// Whole planes of so many tokens, one after another.
     Dense(&'a [u8], usize),
     Strided(&'a HostView<4>),
+    /// Quantised planes, one after another. A piece of these starts at their first token.
+    Quantized(&'a [u8], Format),
 }
 
 impl<'a> Piece<'a> {
     pub(crate) fn of_view(view: &'a HostView<4>, tokens: Range<usize>) -> Self {
         let dense = view.as_bytes().map(|bytes| Source::Dense(bytes, view.shape()[TOKENS]));
         Self { source: dense.unwrap_or(Source::Strided(view)), tokens }
+    }
+
+    pub(crate) fn of_quantized(bytes: &'a [u8], format: Format, tokens: usize) -> Self {
+        Self { source: Source::Quantized(bytes, format), tokens: 0..tokens }
     }
 
     pub(crate) fn of_planes(
@@ -72,7 +79,8 @@ pub(crate) fn fill(out: &mut [u8], shape: [usize; 4], first: usize, pieces: &[Pi
             .chunks_exact_mut(plane_bytes)
             .map(|plane| &mut plane[first * token_bytes..])
             .collect();
-        let mut runs = Vec::with_capacity(unfilled.len() * pieces.len());
+        let (mut runs, mut restored) =
+            (Vec::with_capacity(unfilled.len() * pieces.len()), Vec::<u32>::new());
         for Piece { source, tokens } in pieces {
             let bytes = tokens.start * token_bytes..tokens.end * token_bytes;
             for (plane, rest) in (task * planes_per_task..).zip(&mut unfilled) {
@@ -81,6 +89,12 @@ pub(crate) fn fill(out: &mut [u8], shape: [usize; 4], first: usize, pieces: &[Pi
                 match source {
                     Source::Dense(all, tokens) => {
                         runs.push((&all[plane * tokens * token_bytes..][bytes.clone()], to))
+                    }
+                    Source::Quantized(all, format) => {
+                        restored.resize(to.len().div_ceil(4), 0);
+                        let restored = &mut bytemuck::cast_slice_mut(&mut restored)[..to.len()];
+                        format.decode(&all[plane * format.plane_bytes()..], restored);
+                        copier.copy([(&*restored, to)]);
                     }
                     Source::Strided(view) => match view.bytes_at(&[plane / heads, plane % heads]) {
                         Some(whole) => runs.push((&whole[bytes.clone()], to)),

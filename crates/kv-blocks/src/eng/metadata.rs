@@ -1,11 +1,12 @@
 use std::collections::BTreeMap;
 use std::time::SystemTime;
 
-use super::{CHECKSUM_KEY, FORMAT, FORMAT_KEY, Fields};
-use crate::{Error, FloatType, Geometry};
+use super::{CHECKSUM_KEY, DTYPE_KEY, FORMAT, FORMAT_KEY, Fields};
+use crate::{Error, FloatType, Geometry, Precision};
 
 /// Keys that describe the tensors. They come from the tensors, never from the caller.
-const LAYOUT_KEYS: [&str; 9] = [
+const LAYOUT_KEYS: [&str; 10] = [
+    DTYPE_KEY,
     "engram_version",
     "compression",
     "n_layers",
@@ -60,8 +61,13 @@ impl Metadata {
     }
 
     /// Every key of a file but its checksum.
-    pub(super) fn to_fields(&self, geometry: Geometry, tokens: usize) -> Result<Fields, Error> {
-        let compression = match geometry.dtype {
+    pub(super) fn to_fields(
+        &self,
+        geometry: Geometry,
+        tokens: usize,
+        precision: Precision,
+    ) -> Result<Fields, Error> {
+        let dtype = match geometry.dtype {
             FloatType::F32 => "fp32",
             FloatType::F16 => "fp16",
             FloatType::BF16 => "bf16",
@@ -70,7 +76,8 @@ impl Metadata {
         let number = |number: usize| Some(number.to_string());
         let own = [
             ("engram_version", text("0.1.0")),
-            ("compression", text(compression)),
+            ("compression", text(precision.label().unwrap_or(dtype))),
+            (DTYPE_KEY, precision.label().and(text(dtype))),
             ("n_layers", number(geometry.layers)),
             ("n_kv_heads", number(geometry.kv_heads)),
             ("context_len", number(tokens)),

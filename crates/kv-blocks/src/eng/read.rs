@@ -1,3 +1,4 @@
+use std::cell::RefCell;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
@@ -10,20 +11,28 @@ use safetensors::Dtype;
 use super::checksum::Checksum;
 use super::metadata::optional_number;
 use super::{
-    CHECKSUM_KEY, FORMAT, FORMAT_KEY, Fields, MAX_HEADER_BYTES, Metadata, SIDES, int8, stored_type,
-    tensor_name,
+    CHECKSUM_KEY, DTYPE_KEY, FORMAT, FORMAT_KEY, Fields, MAX_HEADER_BYTES, Metadata, SIDES, int8,
+    stored_type, tensor_name,
 };
-use crate::{Error, FloatType, Geometry, Kv};
+use crate::planes::{self, Piece};
+use crate::quant::Format;
+use crate::{Error, FloatType, Geometry, Kv, Precision};
 
 /// Reads a file in any of the [modes](super) onto `device`.
 ///
 /// A device that lacks the file's element type gets f32, which holds the same values.
 pub fn load(path: impl AsRef<Path>, device: &Device) -> Result<(Kv, Metadata), Error> {
-    let (Summary { geometry, tokens, metadata, .. }, [keys, values]) = decode(path.as_ref())?;
-    let [key_shape, value_shape] = geometry.shapes(tokens);
-    let keys = keys.into_tensor(key_shape, geometry.dtype, device)?;
-    let values = values.into_tensor(value_shape, geometry.dtype, device)?;
-    Ok((Kv { keys, values }, metadata))
+    let (Summary { geometry, tokens, precision, metadata, .. }, [keys, values]) =
+        decode(path.as_ref())?;
+    let ([key_shape, value_shape], dtype) = (geometry.shapes(tokens), geometry.dtype);
+    let tensor = |stored: Buffer, shape: [usize; 4]| match precision {
+        Precision::Lossless => Ok(stored.into_tensor(shape, dtype, device)?),
+        _ => {
+            let format = Format { precision, tokens, dim: shape[3], dtype };
+            planes::to_tensor(shape, dtype, &[Piece::of_quantized(&stored, format, tokens)], device)
+        }
+    };
+    Ok((Kv { keys: tensor(keys, key_shape)?, values: tensor(values, value_shape)? }, metadata))
 }
 
 /// What a file's header says.
@@ -36,6 +45,8 @@ pub struct Summary {
     pub tokens: usize,
     /// The label of its [mode](super).
     pub compression: String,
+    /// Lossless, unless a quantised store wrote it.
+    pub precision: Precision,
     /// Whether loading it verifies a checksum.
     pub has_checksum: bool,
     /// The rest.
@@ -47,9 +58,23 @@ pub fn inspect(path: impl AsRef<Path>) -> Result<Summary, Error> {
     Ok(Reader::open(path.as_ref())?.summary()?.0)
 }
 
-/// A file's verified keys and values, row-major on the host.
-pub(crate) fn decode(path: &Path) -> Result<(Summary, [Buffer; 2]), Error> {
-    let reader = Reader::open(path)?;
+/// A file's verified keys and values on the host: row-major, or quantised planes as they are.
+pub(crate) type Decoded = (Summary, [Buffer; 2]);
+
+pub(crate) fn decode(path: &Path) -> Result<Decoded, Error> {
+    decode_from(&Reader::open(path)?)
+}
+
+/// A file of `len` bytes whose tensors are in the order that we write. `path` is for errors.
+pub(crate) fn decode_stream<'a>(
+    path: &'a Path,
+    len: u64,
+    bytes: Box<dyn Read + 'a>,
+) -> Result<Decoded, Error> {
+    decode_from(&Reader::new(path, len, Source::Stream(bytes, 0))?)
+}
+
+fn decode_from(reader: &Reader<'_>) -> Result<Decoded, Error> {
     let (summary, mode) = reader.summary()?;
     let [key_shape, value_shape] = summary.geometry.shapes(summary.tokens);
     let mut checksum = Checksum::of_metadata(&reader.fields);
@@ -66,6 +91,7 @@ enum Mode {
     Plain(FloatType),
     Int8,
     LayerDelta,
+    Quantized(Precision, FloatType),
 }
 
 impl Mode {
@@ -82,7 +108,7 @@ impl Mode {
 
     fn loads_as(self) -> FloatType {
         match self {
-            Self::Plain(dtype) => dtype,
+            Self::Plain(dtype) | Self::Quantized(_, dtype) => dtype,
             Self::Int8 | Self::LayerDelta => FloatType::F16,
         }
     }
@@ -95,9 +121,35 @@ impl Mode {
     }
 }
 
+enum Source<'a> {
+    File(File),
+    /// With how much of it has been read.
+    Stream(Box<dyn Read + 'a>, u64),
+}
+
+impl Source<'_> {
+    fn read(&mut self, path: &Path, offset: u64, out: &mut [u8]) -> Result<(), Error> {
+        match self {
+            Self::File(file) => {
+                file.seek(SeekFrom::Start(offset)).and_then(|_| file.read_exact(out))
+            }
+            Self::Stream(_, read) if *read != offset => {
+                return Err(Error::Damaged {
+                    path: path.into(),
+                    reason: "its tensors are out of order".into(),
+                });
+            }
+            Self::Stream(stream, read) => {
+                stream.read_exact(out).map(|()| *read += out.len() as u64)
+            }
+        }
+        .map_err(Error::io(path))
+    }
+}
+
 struct Reader<'a> {
     path: &'a Path,
-    file: File,
+    source: RefCell<Source<'a>>,
     table: safetensors::tensor::Metadata,
     fields: Fields,
     payload_start: u64,
@@ -105,11 +157,14 @@ struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     fn open(path: &'a Path) -> Result<Self, Error> {
+        let file = File::open(path).map_err(Error::io(path))?;
+        Self::new(path, file.metadata().map_err(Error::io(path))?.len(), Source::File(file))
+    }
+
+    fn new(path: &'a Path, file_len: u64, mut source: Source<'a>) -> Result<Self, Error> {
         let damaged = |reason: String| Error::Damaged { path: path.into(), reason };
-        let mut file = File::open(path).map_err(Error::io(path))?;
-        let file_len = file.metadata().map_err(Error::io(path))?.len();
-        let mut prefix = Vec::new();
-        (&file).take(8).read_to_end(&mut prefix).map_err(Error::io(path))?;
+        let mut prefix = vec![0; file_len.min(8) as usize];
+        source.read(path, 0, &mut prefix)?;
         if prefix.starts_with(b"EGR1") {
             let reason = "it is an EGR1 fingerprint record, which holds no keys or values".into();
             return Err(Error::Unsupported { path: path.into(), reason });
@@ -130,7 +185,7 @@ impl<'a> Reader<'a> {
         }
 
         let mut json = vec![0; header_len as usize];
-        file.read_exact(&mut json).map_err(Error::io(path))?;
+        source.read(path, 8, &mut json)?;
         let table: safetensors::tensor::Metadata = serde_json::from_slice(&json)
             .map_err(|error| damaged(format!("its header is invalid: {error}")))?;
         let expected_len = payload_start.saturating_add(table.data_len() as u64);
@@ -139,7 +194,7 @@ impl<'a> Reader<'a> {
             return Err(damaged(format!("it is {fault}: {file_len} bytes, not {expected_len}")));
         }
         let fields = table.metadata().clone().into_iter().flatten().collect();
-        Ok(Self { path, file, table, fields, payload_start })
+        Ok(Self { path, source: source.into(), table, fields, payload_start })
     }
 
     fn summary(&self) -> Result<(Summary, Mode), Error> {
@@ -153,8 +208,18 @@ impl<'a> Reader<'a> {
         let label = label.ok_or_else(|| {
             unsupported("it is a safetensors file without `compression` metadata".into())
         })?;
-        let mode = Mode::from_label(label)
-            .ok_or_else(|| unsupported(format!("compression {label:?} is unknown")))?;
+        let quantized = [Precision::Bits8, Precision::Bits4]
+            .into_iter()
+            .find(|precision| precision.label() == Some(label));
+        let mode = match quantized {
+            Some(precision) => self
+                .fields
+                .get(DTYPE_KEY)
+                .and_then(|dtype| Mode::from_label(dtype))
+                .map(|plain| Mode::Quantized(precision, plain.loads_as())),
+            None => Mode::from_label(label),
+        };
+        let mode = mode.ok_or_else(|| unsupported(format!("compression {label:?} is unknown")))?;
 
         let count = |key: &str| match optional_number(&self.fields, key) {
             Ok(Some(count @ 1..)) => Ok(count),
@@ -182,6 +247,7 @@ impl<'a> Reader<'a> {
             geometry,
             tokens: count("context_len")?,
             compression: label.clone(),
+            precision: quantized.unwrap_or_default(),
             has_checksum: [FORMAT_KEY, CHECKSUM_KEY]
                 .iter()
                 .any(|key| self.fields.contains_key(*key)),
@@ -200,6 +266,21 @@ impl<'a> Reader<'a> {
         checksum: &mut Checksum,
     ) -> Result<Buffer, Error> {
         let [layers, layer_shape @ ..] = shape;
+        if let Mode::Quantized(precision, dtype) = mode {
+            let [heads, tokens, dim] = layer_shape;
+            if tokens.max(dim) > 1 << 24 {
+                return Err(self.damaged("its sizes are past the limit of 2^24"));
+            }
+            let bytes = Format { precision, tokens, dim, dtype }.plane_bytes();
+            let offset = self.locate(side, Dtype::U8, &[layers, heads, bytes])?;
+            let mut buffer = Buffer::new(layers * heads * bytes)?;
+            // In parts, each of which is hashed while it is in the processor's cache.
+            (offset..)
+                .step_by(1 << 18)
+                .zip(buffer.chunks_mut(1 << 18))
+                .try_for_each(|(offset, part)| self.read(offset, part, checksum))?;
+            return Ok(buffer);
+        }
         // Found before anything is allocated: the file's length then bounds the memory.
         let locate =
             |layer| self.locate(&tensor_name(layer, side), mode.stores(layer), &layer_shape);
@@ -242,10 +323,7 @@ impl<'a> Reader<'a> {
     }
 
     fn read(&self, offset: u64, out: &mut [u8], checksum: &mut Checksum) -> Result<(), Error> {
-        let mut file = &self.file;
-        file.seek(SeekFrom::Start(offset))
-            .and_then(|_| file.read_exact(out))
-            .map_err(Error::io(self.path))?;
+        self.source.borrow_mut().read(self.path, offset, out)?;
         checksum.add(out);
         Ok(())
     }

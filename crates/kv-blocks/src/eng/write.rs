@@ -6,7 +6,7 @@ use safetensors::tensor::TensorInfo;
 use super::checksum::Checksum;
 use super::{CHECKSUM_KEY, MAX_HEADER_BYTES, Metadata, SIDES, stored_type, tensor_name};
 use crate::durable::{Files, folder_of};
-use crate::{Error, Geometry, Kv, copy};
+use crate::{Error, Geometry, Kv, Precision, copy};
 
 /// Writes `kv` without loss to a file that only its owner can read.
 ///
@@ -33,27 +33,41 @@ pub(crate) fn save_through(
     let payload = views
         .each_ref()
         .map(|view| view.as_bytes().expect("cut and downloaded tensors are row-major"));
-    let (header, files) = (header(metadata, geometry, tokens, payload)?, Files::default());
+    let (header, files) =
+        (header(metadata, geometry, tokens, Precision::Lossless, payload)?, Files::default());
     files
         .put(path, temporary, &[&header, payload[0], payload[1]])
         .and_then(|()| files.sync_folder(folder_of(path)))
         .map_err(Error::io(path))
 }
 
-/// What comes before `payload`, the row-major keys and values, in their file.
+/// What comes before `payload`, the keys and the values as they are stored, in their file.
 pub(crate) fn header(
     metadata: &Metadata,
     geometry: Geometry,
     tokens: usize,
+    precision: Precision,
     payload: [&[u8]; 2],
 ) -> Result<Vec<u8>, Error> {
-    let mut fields = metadata.to_fields(geometry, tokens)?;
+    let mut fields = metadata.to_fields(geometry, tokens, precision)?;
     let mut checksum = Checksum::of_metadata(&fields);
     payload.iter().for_each(|bytes| checksum.add(bytes));
     fields.insert(CHECKSUM_KEY.into(), checksum.finish());
 
     let (mut tensors, mut start) = (Vec::new(), 0);
-    for (side, [layers, shape @ ..]) in SIDES.into_iter().zip(geometry.shapes(tokens)) {
+    for ((side, [layers, shape @ ..]), bytes) in
+        SIDES.into_iter().zip(geometry.shapes(tokens)).zip(payload)
+    {
+        if precision != Precision::Lossless {
+            let (shape, end) =
+                (vec![layers, shape[0], bytes.len() / (layers * shape[0])], start + bytes.len());
+            tensors.push((
+                side.into(),
+                TensorInfo { dtype: safetensors::Dtype::U8, shape, data_offsets: (start, end) },
+            ));
+            start = end;
+            continue;
+        }
         for layer in 0..layers {
             let end = start + shape.iter().product::<usize>() * geometry.dtype.size();
             let info = TensorInfo {

@@ -45,6 +45,7 @@ pub(crate) struct Index<T> {
     leaves: Leaves,
     bytes: u64,
     ticks: u64,
+    changes: u64,
 }
 
 impl<T> Index<T> {
@@ -55,6 +56,7 @@ impl<T> Index<T> {
             leaves: Leaves::default(),
             bytes: 0,
             ticks: 0,
+            changes: 0,
         }
     }
 
@@ -68,6 +70,15 @@ impl<T> Index<T> {
 
     pub(crate) fn keys(&self) -> impl Iterator<Item = Key> {
         self.nodes.keys().copied()
+    }
+
+    pub(crate) fn links(&self) -> impl Iterator<Item = Link> {
+        self.nodes.iter().map(|(&key, node)| Link { key, parent: node.parent })
+    }
+
+    /// It grows whenever a block comes or goes.
+    pub(crate) fn changes(&self) -> u64 {
+        self.changes
     }
 
     pub(crate) fn get(&self, key: &Key) -> Option<&T> {
@@ -107,6 +118,7 @@ impl<T> Index<T> {
         if let Some(node) = self.nodes.get_mut(&key) {
             return self.bytes -= std::mem::replace(&mut node.bytes, bytes);
         }
+        self.changes += 1;
         match parent.map(|parent| (parent, self.nodes.get_mut(&parent))) {
             Some((_, Some(node))) => {
                 node.children += 1;
@@ -128,6 +140,7 @@ impl<T> Index<T> {
     pub(super) fn remove(&mut self, key: &Key, history: &History) -> Option<T> {
         let node = self.nodes.remove(key)?;
         self.bytes -= node.bytes;
+        self.changes += 1;
         if node.children == 0 {
             self.leaves.remove(node.last_use);
         } else {

@@ -102,26 +102,26 @@ impl Disk {
         &self,
         shared: &Shared,
         link: Link,
-        tokens: &[u32],
+        tokens: Option<&[u32]>,
         geometry: Geometry,
     ) -> Option<Payload> {
-        let (block_size, ssd) = (shared.options.block_size, &shared.stats.ssd);
+        let ssd = &shared.stats.ssd;
         let path = layout::path_of(&self.folder, link);
         let modified = || path.metadata().and_then(|metadata| metadata.modified()).ok();
         let when_read = modified();
-        let is_damaged = match layout::read(&self.folder, link) {
-            Ok((summary, sides))
-                if (summary.geometry, summary.tokens) == (geometry, block_size) =>
-            {
-                return Some(Payload { sides, tokens: tokens.into(), geometry, block_size });
-            }
-            Ok(_) | Err(Error::Damaged { .. } | Error::Unsupported { .. }) => true,
-            // Another process evicted it.
-            Err(Error::Io { cause, .. }) if cause.kind() == io::ErrorKind::NotFound => {
-                return None;
-            }
-            Err(_) => false,
-        };
+        let file = layout::read(&self.folder, link);
+        let is_damaged =
+            match file.map(|file| Payload::of_file(file, tokens, geometry, &shared.options)) {
+                Ok(Some(payload)) => return Some(payload),
+                // Without a prompt, it may be another identity's.
+                Ok(None) if tokens.is_none() => return None,
+                Ok(_) | Err(Error::Damaged { .. } | Error::Unsupported { .. }) => true,
+                // Another process evicted it.
+                Err(Error::Io { cause, .. }) if cause.kind() == io::ErrorKind::NotFound => {
+                    return None;
+                }
+                Err(_) => false,
+            };
         ssd.record_error();
         // Without the folder's lock, which a lookup never waits for; so not if another process has
         // replaced the file meanwhile.

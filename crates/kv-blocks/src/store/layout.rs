@@ -6,21 +6,23 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use kindling_tensor::Buffer;
-
 use crate::Error;
-use crate::eng::{self, Metadata, Summary};
+use crate::eng::{self, Decoded, Metadata};
 use crate::key::{Key, Link};
 
 pub(super) const LEDGER_FILE: &str = ".kv-blocks.ledger";
 pub(super) const TEMPORARY_FILE: &str = ".kv-blocks.unfinished";
 const NO_PARENT: &str = "root";
 
-pub(super) fn path_of(folder: &Path, Link { key, parent }: Link) -> PathBuf {
-    folder.join(match parent {
+pub(super) fn name_of(Link { key, parent }: Link) -> String {
+    match parent {
         Some(parent) => format!("{key}-{parent}.eng"),
         None => format!("{key}-{NO_PARENT}.eng"),
-    })
+    }
+}
+
+pub(super) fn path_of(folder: &Path, link: Link) -> PathBuf {
+    folder.join(name_of(link))
 }
 
 pub(super) fn link_of(name: &str) -> Option<Link> {
@@ -72,14 +74,21 @@ pub(super) fn metadata_for(link: Link, model_name: &str, depth: usize) -> Metada
 }
 
 /// A block's file, if it is sound and is the block that its name says.
-pub(super) fn read(folder: &Path, link: Link) -> Result<(Summary, [Buffer; 2]), Error> {
+pub(super) fn read(folder: &Path, link: Link) -> Result<Decoded, Error> {
     let path = path_of(folder, link);
-    let (summary, sides) = eng::decode(&path)?;
+    checked(&path, link, eng::decode(&path)?)
+}
+
+pub(super) fn checked(
+    path: &Path,
+    link: Link,
+    (summary, sides): Decoded,
+) -> Result<Decoded, Error> {
     let Metadata { cache_id, parent_cache_id, .. } = &summary.metadata;
     let stated = (Key::parse(cache_id), parent_cache_id.as_deref().and_then(Key::parse));
     if !summary.has_checksum || stated != (Some(link.key), link.parent) {
         return Err(Error::Damaged {
-            path,
+            path: path.into(),
             reason: "it is not the block that its name says".into(),
         });
     }

@@ -9,11 +9,15 @@ pub mod maintenance;
 mod options;
 mod payload;
 mod queue;
+mod recall;
+mod remote;
+mod retriever;
 mod sequence;
 mod state;
 mod stats;
 mod writer;
 
+use std::borrow::Cow;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread::JoinHandle;
@@ -24,6 +28,8 @@ use self::disk::Disk;
 pub use self::options::StoreOptions;
 use self::payload::Payload;
 pub use self::queue::FailedWrite;
+use self::remote::Remote;
+pub use self::retriever::{Found, Retriever};
 pub use self::sequence::Sequence;
 use self::state::Shared;
 pub use self::stats::{StoreSnapshot, StoreStats};
@@ -40,14 +46,16 @@ pub struct Store(Arc<Open>);
 
 struct Open {
     shared: Arc<Shared>,
-    writer: Option<JoinHandle<()>>,
+    /// The writer, and the uploader.
+    threads: Vec<JoinHandle<()>>,
 }
 
 impl Drop for Open {
     fn drop(&mut self) {
         self.shared.lock().queue.is_closing = true;
         self.shared.has_work.notify_one();
-        let _ = self.writer.take().map(JoinHandle::join);
+        self.shared.remote.iter().for_each(Remote::close);
+        self.threads.drain(..).for_each(|thread| _ = thread.join());
     }
 }
 
@@ -64,29 +72,31 @@ impl Store {
 
     fn with_files(options: StoreOptions, files: Files) -> Result<Self, Error> {
         options.check()?;
-        let Some(folder) = options.folder.clone() else {
-            return Ok(Self(Arc::new(Open {
-                shared: Arc::new(Shared::new(options, None)),
-                writer: None,
-            })));
-        };
-        let shared = Arc::new(Shared::new(
-            options,
-            Some(Disk::new(&folder, files).map_err(Error::io(&folder))?),
-        ));
+        let folder = options.folder.clone().unwrap_or_default();
+        let disk = options.folder.as_ref().map(|folder| Disk::new(folder, files)).transpose();
+        let shared = Arc::new(Shared::new(options, disk.map_err(Error::io(&folder))?));
         shared
             .disk
             .iter()
             .try_for_each(|disk| disk.warm_up(&shared))
             .map_err(Error::io(&folder))?;
-        let for_writer = Arc::clone(&shared);
-        let write =
-            move || for_writer.disk.iter().for_each(|disk| disk.write_until_closed(&for_writer));
-        let writer = std::thread::Builder::new()
-            .name("kv-blocks writer".into())
-            .spawn(write)
-            .map_err(Error::io(&folder))?;
-        Ok(Self(Arc::new(Open { shared, writer: Some(writer) })))
+        let mut open = Open { shared: Arc::clone(&shared), threads: Vec::new() };
+        let mut start = |name: &str, work: fn(&Shared)| {
+            let shared = Arc::clone(&shared);
+            let thread = std::thread::Builder::new().name(name.into()).spawn(move || work(&shared));
+            thread.map(|thread| open.threads.push(thread)).map_err(Error::io(&folder))
+        };
+        if shared.disk.is_some() {
+            start("kv-blocks writer", |shared| {
+                shared.disk.iter().for_each(|disk| disk.write_until_closed(shared))
+            })?;
+        }
+        if shared.remote.is_some() {
+            start("kv-blocks uploader", |shared| {
+                shared.remote.iter().for_each(|remote| remote.upload_until_closed(shared))
+            })?;
+        }
+        Ok(Self(Arc::new(open)))
     }
 
     /// The longest cached prefix of `prompt` that leaves its last token out, as running that is what
@@ -104,11 +114,11 @@ impl Store {
         self.find(identity, prompt, prompt.tokens.len())
     }
 
-    /// How many tokens [`Self::lookup`] would find if no file were damaged. It reads no block, and
-    /// does not count as a use.
+    /// How many tokens [`Self::lookup`] would find if no file were damaged. It reads no block, does
+    /// not ask the shared tier, and does not count as a use.
     pub fn cached_tokens<'a>(&self, identity: &Identity, prompt: impl Into<Prompt<'a>>) -> usize {
         let (prompt, shared) = (prompt.into(), self.shared());
-        let links = key::links(identity, shared.options.block_size, prompt, &[]);
+        let links = key::links(&self.own(identity), shared.options.block_size, prompt, &[]);
         let state = shared.lock();
         let at_hand: Vec<_> = links.iter().map(|link| state.at_hand(&link.key).is_some()).collect();
         drop(state);
@@ -128,15 +138,16 @@ impl Store {
         prompt: impl Into<Prompt<'a>>,
         kv: &Kv,
     ) -> Result<(), Error> {
-        Sequence::insert(self, identity, prompt.into(), kv)
+        Sequence::insert(self, &self.own(identity), prompt.into(), kv)
     }
 
-    /// Returns once every block given so far is durable, or says which are not.
+    /// Returns once every block given so far is durable and in any shared tier, or says which are not.
     ///
     /// It reports the failures that no flush has yet, and any since the calling thread first gave a
     /// block after its own last flush. To try a block again, insert it again.
     pub fn flush(&self) -> Result<(), Error> {
-        self.shared().disk.as_ref().map_or(Ok(()), |disk| disk.flush(self.shared()))
+        let on_disk = self.shared().disk.as_ref().map_or(Ok(()), |disk| disk.flush(self.shared()));
+        on_disk.and(self.shared().remote.as_ref().map_or(Ok(()), Remote::flush))
     }
 
     /// The live statistics.
@@ -148,6 +159,14 @@ impl Store {
         &self.0.shared
     }
 
+    /// A lossy block has another key than the lossless one, so that neither is served for the other.
+    fn own<'a>(&self, identity: &'a Identity) -> Cow<'a, Identity> {
+        let label = self.shared().options.precision.label();
+        label.map_or(Cow::Borrowed(identity), |label| {
+            Cow::Owned(identity.with("precision", label.as_bytes()))
+        })
+    }
+
     fn file_size(&self, link: Link) -> Option<u64> {
         layout::size_of(&self.shared().disk.as_ref()?.folder, link)
     }
@@ -155,6 +174,7 @@ impl Store {
     fn find(&self, identity: &Identity, prompt: Prompt<'_>, most_tokens: usize) -> Sequence {
         let (stats, block_size) = (self.stats(), self.shared().options.block_size);
         stats.time_to_lookup.time(|| {
+            let identity = &*self.own(identity);
             let links = key::links(identity, block_size, prompt, &[]);
             let payloads = self.fetch(identity, prompt.tokens, &links);
             let (blocks, tokens) = (
@@ -168,7 +188,7 @@ impl Store {
         })
     }
 
-    /// The leading blocks of `links` that either tier has, each held for the caller.
+    /// The leading blocks of `links` that some tier has, each held for the caller.
     fn fetch(&self, identity: &Identity, tokens: &[u32], links: &[Link]) -> Vec<Arc<Payload>> {
         let (shared, ssd) = (self.shared(), &self.stats().ssd);
         if links.is_empty() {
@@ -190,14 +210,14 @@ impl Store {
         let unread: Vec<_> =
             blocks.filter(|(_, source)| source.is_err()).map(|(block, _)| block).collect();
         let read = |&(&link, tokens): &(&Link, _)| {
-            shared.disk.as_ref()?.read(shared, link, tokens, identity.geometry).map(Arc::new)
+            shared.disk.as_ref()?.read(shared, link, Some(tokens), identity.geometry).map(Arc::new)
         };
         let mut read =
             if unread.is_empty() { Vec::new() } else { unread.par_iter().map(read).collect() }
                 .into_iter();
 
         let (mut state, mut payloads) = (shared.lock(), Vec::with_capacity(sources.len()));
-        for ((&link, stamp), source) in links.iter().zip(stamps).zip(sources) {
+        for ((&link, stamp), source) in links.iter().zip(stamps.iter().copied()).zip(sources) {
             payloads.push(match source {
                 Ok(payload) => {
                     ssd.hot_cache_hits().add(1);
@@ -212,12 +232,25 @@ impl Store {
                 }
             });
         }
-        let (found, missed) = links.split_at(payloads.len());
-        missed.iter().for_each(|link| state.catalog.release(link.key));
+        let local = payloads.len();
         if shared.disk.is_some() {
-            ssd.misses().add(u64::from(!missed.is_empty()));
-            state.queue.used.extend(found.last());
+            ssd.misses().add(u64::from(local < links.len()));
+            state.queue.used.extend(links[..local].last());
         }
+        if let Some(remote) = shared.remote.as_ref().filter(|_| local < links.len()) {
+            drop(state);
+            let fetched = remote.fetch(
+                shared,
+                &links[local..],
+                &tokens[local * shared.options.block_size..],
+                identity.geometry,
+            );
+            payloads.extend(fetched.into_iter().map(Arc::new));
+            state = shared.lock();
+            (local..payloads.len())
+                .for_each(|at| _ = state.admit(links[at], stamps[at], &payloads[at]));
+        }
+        links[payloads.len()..].iter().for_each(|link| state.catalog.release(link.key));
         payloads
     }
 }

@@ -1,9 +1,11 @@
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
 
-use crate::{DEFAULT_BLOCK_SIZE, Error, Policy};
+use crate::{DEFAULT_BLOCK_SIZE, Error, Policy, Precision, Tier};
 
 /// The settings of a [`Store`](crate::Store). Budgets are in bytes.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct StoreOptions {
     /// Where the disk tier keeps its files. Default `None`: no disk tier.
     pub folder: Option<PathBuf>,
@@ -18,6 +20,13 @@ pub struct StoreOptions {
     pub block_size: usize,
     /// How blocks are picked for eviction.
     pub policy: Policy,
+    /// How full blocks are kept, in every tier. Default lossless.
+    pub precision: Precision,
+    /// Where blocks are shared with other machines. Default `None`. Its uploads have a `queue_budget` of their
+    /// own, past which they are dropped.
+    pub shared: Option<Arc<dyn Tier>>,
+    /// The longest that a lookup waits for that tier, up to an hour. What has arrived by then is used. Default 2 s.
+    pub shared_deadline: Duration,
 }
 
 impl StoreOptions {
@@ -27,6 +36,9 @@ impl StoreOptions {
         }
         if self.folder.is_some() && self.disk_budget < 64 << 10 {
             return Err(Error::BadOption("the disk budget must be at least 64 KiB"));
+        }
+        if self.shared_deadline > Duration::from_secs(3600) {
+            return Err(Error::BadOption("the shared tier's deadline must be an hour or less"));
         }
         Ok(())
     }
@@ -41,6 +53,9 @@ impl Default for StoreOptions {
             queue_budget: 512 << 20,
             block_size: DEFAULT_BLOCK_SIZE,
             policy: Policy::default(),
+            precision: Precision::default(),
+            shared: None,
+            shared_deadline: Duration::from_secs(2),
         }
     }
 }

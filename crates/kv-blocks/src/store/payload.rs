@@ -1,12 +1,18 @@
 use std::ops::Range;
+use std::sync::Arc;
 
 use burn::tensor::Device;
 use kindling_tensor::Buffer;
 
+use super::StoreOptions;
+use super::recall::Recall;
+use crate::eng::Decoded;
 use crate::planes::{self, Piece};
-use crate::{Error, Geometry, Kv};
+use crate::quant::Format;
+use crate::retrieval::fingerprint;
+use crate::{Error, Geometry, Identity, Kv, Precision, key};
 
-/// The keys and values of one block, row-major on the host. The last block of a sequence has a
+/// The keys and values of one block, on the host: row-major, or as quantised planes. The last block of a sequence has a
 /// whole block's room, and only the sequence knows how much of it is filled.
 pub(super) struct Payload {
     pub(super) sides: [Buffer; 2],
@@ -14,13 +20,64 @@ pub(super) struct Payload {
     pub(super) tokens: Vec<u32>,
     pub(super) geometry: Geometry,
     pub(super) block_size: usize,
+    pub(super) precision: Precision,
+    pub(super) recall: Option<Arc<Recall>>,
 }
 
 impl Payload {
     pub(super) fn unfilled(geometry: Geometry, block_size: usize) -> Result<Self, Error> {
         let [keys, values] =
             geometry.shapes(block_size).map(|shape| Buffer::for_shape(&shape, geometry.dtype));
-        Ok(Self { sides: [keys?, values?], tokens: Vec::new(), geometry, block_size })
+        Ok(Self {
+            sides: [keys?, values?],
+            tokens: Vec::new(),
+            geometry,
+            block_size,
+            precision: Precision::Lossless,
+            recall: None,
+        })
+    }
+
+    /// `None` unless the file is a block of this kind. Without `tokens`, it must have its own.
+    pub(super) fn of_file(
+        (summary, sides): Decoded,
+        tokens: Option<&[u32]>,
+        geometry: Geometry,
+        options: &StoreOptions,
+    ) -> Option<Self> {
+        let (block_size, precision) = (options.block_size, summary.precision);
+        let tokens = tokens.map(Into::into).or_else(|| Recall::tokens(&summary.metadata))?;
+        let is_ours = (summary.geometry, summary.tokens) == (geometry, block_size)
+            && [Precision::Lossless, options.precision].contains(&precision);
+        is_ours.then(|| Self {
+            sides,
+            tokens,
+            geometry,
+            block_size,
+            precision,
+            recall: Recall::read(&summary.metadata).map(Arc::new),
+        })
+    }
+
+    /// Makes a block that has just been filled what the store keeps.
+    pub(super) fn seal(&mut self, identity: &Identity, depth: usize, precision: Precision) {
+        self.recall = identity.retrieval.as_ref().map(|rope| {
+            let fingerprint =
+                fingerprint(&self.sides[0], self.geometry, depth * self.block_size, rope);
+            Arc::new(Recall { scope: key::root(identity, self.block_size), depth, fingerprint })
+        });
+        // One that cannot be quantised stays lossless.
+        if precision != Precision::Lossless
+            && let [Ok(Some(keys)), Ok(Some(values))] =
+                [0, 1].map(|side| self.format(side, precision).quantize(&self.sides[side]))
+        {
+            (self.sides, self.precision) = ([keys, values], precision);
+        }
+    }
+
+    fn format(&self, side: usize, precision: Precision) -> Format {
+        let Geometry { key_dim, value_dim, dtype, .. } = self.geometry;
+        Format { precision, tokens: self.block_size, dim: [key_dim, value_dim][side], dtype }
     }
 
     pub(super) fn bytes(&self) -> u64 {
@@ -40,13 +97,13 @@ impl Payload {
 
     /// The first `tokens` of some layers.
     pub(super) fn pieces(&self, layers: Range<usize>, tokens: usize) -> [Piece<'_>; 2] {
-        self.sides.each_ref().map(|side| {
-            let layer_bytes = side.len() / self.geometry.layers;
-            Piece::of_planes(
-                &side[layers.start * layer_bytes..layers.end * layer_bytes],
-                self.block_size,
-                0..tokens,
-            )
+        [0, 1].map(|side| {
+            let layer_bytes = self.sides[side].len() / self.geometry.layers;
+            let bytes = &self.sides[side][layers.start * layer_bytes..layers.end * layer_bytes];
+            match self.precision {
+                Precision::Lossless => Piece::of_planes(bytes, self.block_size, 0..tokens),
+                precision => Piece::of_quantized(bytes, self.format(side, precision), tokens),
+            }
         })
     }
 }

@@ -7,9 +7,10 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
+use super::layout;
 use super::payload::Payload;
-use crate::Error;
 use crate::key::{Key, Link};
+use crate::{Error, eng};
 
 /// The latest failures are kept in full; earlier ones are counted.
 const MAX_LISTED_FAILURES: usize = 1000;
@@ -32,6 +33,18 @@ pub(super) struct Job {
     pub(super) depth: usize,
     pub(super) model_name: Arc<str>,
     pub(super) payload: Arc<Payload>,
+}
+
+impl Job {
+    /// What comes before the keys and values in its file.
+    pub(super) fn header(&self) -> io::Result<Vec<u8>> {
+        let (payload, mut metadata) =
+            (&*self.payload, layout::metadata_for(self.link, &self.model_name, self.depth));
+        payload.recall.iter().for_each(|recall| recall.write(&payload.tokens, &mut metadata));
+        let sides = payload.sides.each_ref().map(|side| &**side);
+        eng::header(&metadata, payload.geometry, payload.block_size, payload.precision, sides)
+            .map_err(io::Error::other)
+    }
 }
 
 #[derive(Default)]

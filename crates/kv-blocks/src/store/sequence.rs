@@ -10,7 +10,7 @@ use super::queue::Job;
 use crate::key::{self, Link};
 use crate::kv::TOKENS;
 use crate::planes::Piece;
-use crate::{Error, FloatType, Geometry, Identity, Kv, Media, Prompt};
+use crate::{Error, FloatType, Geometry, Identity, Kv, Media, Precision, Prompt};
 
 /// The KV of one context, on the host: a prefix from a [`Store`], and whatever was added to it.
 ///
@@ -249,7 +249,7 @@ impl Sequence {
             .map(|_| unfilled().map(Arc::new));
         let fresh = fresh.collect::<Result<Vec<_>, _>>()?;
         if let Some(last) = self.payloads.get_mut(first_block)
-            && Arc::get_mut(last).is_none()
+            && Arc::get_mut(last).is_none_or(|last| last.precision != Precision::Lossless)
         {
             let mut copy = unfilled()?;
             copy.write(0, &last.tokens[..filled], last.pieces(0..geometry.layers, filled));
@@ -278,6 +278,15 @@ impl Sequence {
     fn offer_full_blocks(&mut self, context: Prompt<'_>) {
         let shared = self.store.shared();
         let new_links = key::links(&self.identity, shared.options.block_size, context, &self.links);
+        for (depth, payload) in
+            self.payloads.iter_mut().enumerate().skip(self.links.len()).take(new_links.len())
+        {
+            Arc::get_mut(payload).expect("it was just written to").seal(
+                &self.identity,
+                depth,
+                shared.options.precision,
+            );
+        }
         let mut state = shared.lock();
         new_links.iter().for_each(|link| state.catalog.hold(link.key));
         self.links.extend(new_links);
@@ -294,20 +303,21 @@ impl Sequence {
         }
         drop((state, duplicates));
 
-        if let Some(disk) = &shared.disk {
-            // From the first, which a failure or another process may have cost its file.
-            for (depth, (&link, payload)) in self.links.iter().zip(&self.payloads).enumerate() {
-                disk.enqueue(
-                    shared,
-                    Job {
-                        link,
-                        depth,
-                        model_name: Arc::clone(&self.identity.name),
-                        payload: Arc::clone(payload),
-                    },
-                );
-            }
-        }
+        let jobs =
+            self.links.iter().zip(&self.payloads).enumerate().map(|(depth, (&link, payload))| {
+                Job {
+                    link,
+                    depth,
+                    model_name: Arc::clone(&self.identity.name),
+                    payload: Arc::clone(payload),
+                }
+            });
+        // From the first, which a failure or another process may have cost its file.
+        shared
+            .remote
+            .iter()
+            .for_each(|remote| jobs.clone().for_each(|job| remote.enqueue(shared, job)));
+        shared.disk.iter().for_each(|disk| jobs.clone().for_each(|job| disk.enqueue(shared, job)));
         self.offered = self.links.len();
     }
 }

@@ -7,6 +7,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use super::disk::Disk;
 use super::payload::Payload;
 use super::queue::Queue;
+use super::remote::Remote;
 use super::{StoreOptions, StoreStats};
 use crate::eviction::{Catalog, Stamp};
 use crate::key::{Key, Link};
@@ -14,6 +15,7 @@ use crate::key::{Key, Link};
 pub(super) struct Shared {
     pub(super) options: StoreOptions,
     pub(super) disk: Option<Disk>,
+    pub(super) remote: Option<Remote>,
     pub(super) stats: Arc<StoreStats>,
     state: Mutex<State>,
     /// Signalled when the queue has work, and when the store closes.
@@ -51,6 +53,7 @@ impl Shared {
             evicted: Vec::new(),
         };
         Self {
+            remote: options.shared.clone().map(Remote::new),
             options,
             disk,
             stats: Arc::new(stats),

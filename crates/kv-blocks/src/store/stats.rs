@@ -16,6 +16,8 @@ pub struct StoreStats {
     pub paged: PagedStats,
     /// The disk tier, with RAM as its hot cache.
     pub ssd: SsdStats,
+    /// The shared tier: loads, misses, errors, saves and drops.
+    pub shared: SsdStats,
     /// Lookups, and those with media.
     pub vlm: VlmStats,
     /// Tokens found over tokens asked for, in the last 1,000 lookups.
@@ -38,6 +40,7 @@ pub struct StoreSnapshot {
     pub prefix: PrefixSnapshot,
     pub paged: PagedSnapshot,
     pub ssd: SsdSnapshot,
+    pub shared: SsdSnapshot,
     pub vlm: VlmSnapshot,
     pub recent_hit_rate: f64,
     pub time_to_lookup: HistogramSnapshot,
@@ -52,6 +55,7 @@ impl StoreStats {
             prefix: self.prefix.snapshot(),
             paged: self.paged.snapshot(),
             ssd: self.ssd.snapshot(),
+            shared: self.shared.snapshot(),
             vlm: self.vlm.snapshot(),
             recent_hit_rate: self.recent.get(),
             time_to_lookup: self.time_to_lookup.snapshot(),
@@ -65,6 +69,7 @@ impl StoreStats {
         self.prefix.reset();
         self.paged.reset();
         self.ssd.reset();
+        self.shared.reset();
         self.vlm.reset();
         self.recent.reset();
         self.curve.reset();
@@ -125,10 +130,11 @@ impl cache_stats::prometheus::Export for StoreStats {
     ) -> std::fmt::Result {
         use cache_stats::prometheus::{Export, counter, gauge};
         let name = if name.ends_with(':') { name.into() } else { format!("{name}_") };
-        let parts: [(&str, &dyn Export); 9] = [
+        let parts: [(&str, &dyn Export); 10] = [
             ("prefix", &self.prefix),
             ("paged", &self.paged),
             ("ssd", &self.ssd),
+            ("shared", &self.shared),
             ("vlm", &self.vlm),
             ("recent_hit_rate", &self.recent),
             ("lru_hit_rate", &self.curve),

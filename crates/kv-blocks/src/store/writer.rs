@@ -11,7 +11,7 @@ use super::disk::{Declined, Disk, Turn};
 use super::layout;
 use super::queue::{FailedWrite, Job};
 use super::state::{Shared, State};
-use crate::{Error, eng};
+use crate::Error;
 
 /// Blocks that share one lock and one sync of the folder: so many, or fewer once they are this large.
 const BATCH_BLOCKS: usize = 64;
@@ -147,12 +147,8 @@ impl Disk {
         if job.link.parent.is_some_and(|parent| shared.lock().catalog.disk.get(&parent).is_none()) {
             return Err(io::Error::other(Declined::NoParent));
         }
-        let (payload, metadata) =
-            (&*job.payload, layout::metadata_for(job.link, &job.model_name, job.depth));
-        let [keys, values] = payload.sides.each_ref().map(|side| &**side);
-        let header = eng::header(&metadata, payload.geometry, payload.block_size, [keys, values])
-            .map_err(io::Error::other)?;
-        turn.write(job.link, &[&header, keys, values])
+        let [keys, values] = &job.payload.sides;
+        turn.write(job.link, &[&job.header()?, keys, values])
     }
 
     /// Sets the times of files that were used, which order them for eviction after a restart.

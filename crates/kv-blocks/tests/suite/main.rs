@@ -1,6 +1,7 @@
 //! kv-blocks through its public API.
 
 mod command;
+mod compose;
 mod eng_files;
 mod eviction;
 mod folders;

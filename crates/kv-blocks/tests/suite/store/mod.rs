@@ -5,6 +5,9 @@ mod identity;
 mod model;
 #[cfg(target_os = "linux")]
 mod processes;
+mod quantized;
+mod retrieval;
+mod shared;
 mod tiers;
 
 use std::fs;
