@@ -16,7 +16,8 @@ use crate::measure::{Figure, Target, median, medians, seconds};
 use crate::setup::Setup;
 
 fn random(shape: [usize; 4]) -> Result<(Kv, Identity)> {
-    let side = || Tensor::<4>::random(shape, Distribution::Default, &Device::flex()).cast(DType::F16);
+    let side =
+        || Tensor::<4>::random(shape, Distribution::Default, &Device::flex()).cast(DType::F16);
     let (kv, name, revision) = (Kv { keys: side(), values: side() }, "model".into(), "abc".into());
     let identity = Identity::new(&Model {
         name,

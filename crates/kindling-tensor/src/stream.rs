@@ -29,6 +29,23 @@ impl Copier {
         let _ = self.streams;
         pieces.into_iter().for_each(|(from, to)| to.copy_from_slice(from));
     }
+
+    /// Fills each line with what `next` computes.
+    #[inline(always)]
+    pub fn generate(self, lines: &mut [[u8; 64]], mut next: impl FnMut() -> [u8; 64]) {
+        #[cfg(target_arch = "x86_64")]
+        let fence = (self.streams && lines.as_ptr().addr().is_multiple_of(16)).then(x86::fence);
+        for line in lines {
+            let bytes = next();
+            #[cfg(target_arch = "x86_64")]
+            if fence.is_some() {
+                // SAFETY: the lines are aligned, and stay borrowed until after the fence.
+                unsafe { x86::stream_line(&bytes, line) };
+                continue;
+            }
+            *line = bytes;
+        }
+    }
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -36,7 +53,11 @@ mod x86 {
     use std::arch::x86_64::{__m128i, _mm_sfence, _mm_stream_si128};
 
     /// Streamed bytes may not be touched before a fence, so there is one even on unwinding.
-    struct Fence;
+    pub(super) struct Fence;
+
+    pub(super) fn fence() -> Fence {
+        Fence
+    }
 
     impl Drop for Fence {
         fn drop(&mut self) {
@@ -48,7 +69,7 @@ mod x86 {
     /// # Safety
     /// `to` must be aligned to 16, and not be touched again before a [`Fence`] is dropped.
     #[inline(always)]
-    unsafe fn stream_line(from: &[u8; 64], to: &mut [u8; 64]) {
+    pub(super) unsafe fn stream_line(from: &[u8; 64], to: &mut [u8; 64]) {
         for (part, vector) in bytemuck::cast::<_, [__m128i; 4]>(*from).into_iter().enumerate() {
             // SAFETY: within `to`; the rest is the caller's promise.
             unsafe { _mm_stream_si128(to.as_mut_ptr().cast::<__m128i>().add(part), vector) }

@@ -79,8 +79,7 @@ pub(crate) fn fill(out: &mut [u8], shape: [usize; 4], first: usize, pieces: &[Pi
             .chunks_exact_mut(plane_bytes)
             .map(|plane| &mut plane[first * token_bytes..])
             .collect();
-        let (mut runs, mut restored) =
-            (Vec::with_capacity(unfilled.len() * pieces.len()), Vec::<u32>::new());
+        let mut runs = Vec::with_capacity(unfilled.len() * pieces.len());
         for Piece { source, tokens } in pieces {
             let bytes = tokens.start * token_bytes..tokens.end * token_bytes;
             for (plane, rest) in (task * planes_per_task..).zip(&mut unfilled) {
@@ -91,10 +90,7 @@ pub(crate) fn fill(out: &mut [u8], shape: [usize; 4], first: usize, pieces: &[Pi
                         runs.push((&all[plane * tokens * token_bytes..][bytes.clone()], to))
                     }
                     Source::Quantized(all, format) => {
-                        restored.resize(to.len().div_ceil(4), 0);
-                        let restored = &mut bytemuck::cast_slice_mut(&mut restored)[..to.len()];
-                        format.decode(&all[plane * format.plane_bytes()..], restored);
-                        copier.copy([(&*restored, to)]);
+                        format.decode(&all[plane * format.plane_bytes()..], copier, to)
                     }
                     Source::Strided(view) => match view.bytes_at(&[plane / heads, plane % heads]) {
                         Some(whole) => runs.push((&whole[bytes.clone()], to)),

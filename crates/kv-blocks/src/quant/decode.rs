@@ -2,12 +2,10 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, u8x32};
 use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
+use kindling_tensor::Copier;
 
 use super::{Format, LEVELS, Precision, UNIT};
 use crate::elements;
-
-/// Numbers that are restored at a time, which stay in the first-level cache.
-const GROUP: usize = 2048;
 
 #[inline(always)]
 pub(super) fn from_bf16(number: bf16) -> f32 {
@@ -15,91 +13,99 @@ pub(super) fn from_bf16(number: bf16) -> f32 {
 }
 
 impl Format {
-    /// Restores as many of a plane's first tokens as `to` has room for.
-    pub(crate) fn decode(self, plane: &[u8], to: &mut [u8]) {
-        dispatch!(Level::new(), simd => self.decode_with(simd, plane, to));
+    /// Restores as many of a plane's first tokens as `to` has room for, which is one or more.
+    pub(crate) fn decode(self, plane: &[u8], copier: Copier, to: &mut [u8]) {
+        self.decode_at(Level::new(), plane, copier, to);
     }
 
-    #[inline(always)]
-    fn decode_with<S: Simd>(self, simd: S, mut plane: &[u8], to: &mut [u8]) {
+    fn decode_at(self, level: Level, mut plane: &[u8], copier: Copier, to: &mut [u8]) {
         let [first, means, spreads, scales, codes] =
             self.parts().map(|len| plane.split_off(..len).unwrap_or_default());
-        let (dim, rows) = (self.dim, (GROUP / self.dim).max(1));
-        let mut scratch = vec![0.0; (2 + rows) * dim + self.tokens];
-        let mut scratch = &mut scratch[..];
-        let [wide_means, wide_spreads, wide_scales, numbers] = [dim, dim, self.tokens, rows * dim]
-            .map(|len| scratch.split_off_mut(..len).unwrap_or_default());
-        for (from, to) in [(means, &mut *wide_means), (spreads, &mut *wide_spreads)] {
-            bytemuck::cast_slice(from).iter().zip(to).for_each(|(&from, to)| *to = from_bf16(from));
+        let (first_row, to) = to.split_at_mut(self.row_bytes().min(to.len()));
+        elements::narrow(
+            self.dtype,
+            &bytemuck::cast_slice(first)[..first_row.len() / self.dtype.size()],
+            first_row,
+        );
+        let [means, spreads] = [means, spreads].map(|part| {
+            bytemuck::cast_slice(part).iter().copied().map(from_bf16).collect::<Vec<_>>()
+        });
+        let factors = [&means[..], &spreads, &bytemuck::cast_slice::<_, f16>(scales).to_f32_vec()];
+        #[cfg(target_arch = "x86_64")]
+        if let Some(avx2) = level
+            .as_avx2()
+            .filter(|_| self.dtype.size() == 2 && self.dim.is_multiple_of(super::avx2::LINE))
+        {
+            return super::avx2::restore(avx2, self, codes, factors, copier, to);
         }
-        bytemuck::cast_slice::<_, f16>(scales)[..self.tokens].convert_to_f32_slice(wide_scales);
-        let mut unpacked =
-            vec![
-                [0; UNIT];
-                if self.precision == Precision::Bits4 { rows * dim / UNIT + 2 } else { 0 }
-            ];
+        let _ = copier;
+        dispatch!(level, simd => self.restore(simd, codes, factors, to));
+    }
 
-        for (group, to) in to.chunks_mut(rows * self.row_bytes()).enumerate() {
-            let (start, numbers) =
-                (group * rows * dim, &mut numbers[..to.len() / self.dtype.size()]);
-            let levels = if self.precision == Precision::Bits4 {
-                unpack(
-                    simd,
-                    &codes.as_chunks().0[start / UNIT..(start + numbers.len()).div_ceil(UNIT)],
-                    &mut unpacked,
-                );
-                &unpacked.as_flattened()[start % UNIT..]
-            } else {
-                &codes[start..]
-            };
-            let channels = [&*wide_means, wide_spreads];
-            // With a length that it knows, the compiler leaves no loop within a row.
-            match dim {
-                64 => scale_rows(64, levels, channels, &wide_scales[group * rows..], numbers),
-                128 => scale_rows(128, levels, channels, &wide_scales[group * rows..], numbers),
-                _ => scale_rows(dim, levels, channels, &wide_scales[group * rows..], numbers),
+    /// `to` starts at the second token.
+    #[inline(always)]
+    fn restore<S: Simd>(
+        self,
+        simd: S,
+        codes: &[u8],
+        [means, spreads, scales]: [&[f32]; 3],
+        to: &mut [u8],
+    ) {
+        let unpacked;
+        let levels = if self.precision == Precision::Bits4 {
+            unpacked = unpack(simd, codes.as_chunks().0);
+            unpacked.as_flattened()
+        } else {
+            codes
+        };
+        let mut numbers = vec![0.0; self.dim];
+        let rows = levels.chunks_exact(self.dim).zip(scales).skip(1);
+        for ((levels, scale), to) in rows.zip(to.chunks_exact_mut(self.row_bytes())) {
+            for (((number, &level), spread), mean) in
+                numbers.iter_mut().zip(levels).zip(spreads).zip(means)
+            {
+                *number = f32::from(level as i8) * scale * spread + mean;
             }
-            if group == 0 {
-                numbers[..dim].copy_from_slice(bytemuck::cast_slice(first));
-            }
-            elements::narrow(self.dtype, numbers, to);
+            elements::narrow(self.dtype, &numbers, to);
         }
     }
 }
 
 #[inline(always)]
-fn scale_rows(
-    dim: usize,
-    levels: &[u8],
-    [means, spreads]: [&[f32]; 2],
-    scales: &[f32],
-    numbers: &mut [f32],
-) {
-    let (means, spreads) = (&means[..dim], &spreads[..dim]);
-    for ((row, levels), &scale) in
-        numbers.chunks_exact_mut(dim).zip(levels.chunks_exact(dim)).zip(scales)
-    {
-        let (mut at, row, levels) = (0, &mut row[..dim], &levels[..dim]);
-        // Eight at a time, read before any is written, so that nothing needs checking for overlap.
-        while at + 8 <= dim {
-            let eight: [f32; 8] = std::array::from_fn(|lane| {
-                f32::from(levels[at + lane] as i8) * scale * spreads[at + lane] + means[at + lane]
-            });
-            row[at..at + 8].copy_from_slice(&eight);
-            at += 8;
-        }
-        (at..dim)
-            .for_each(|at| row[at] = f32::from(levels[at] as i8) * scale * spreads[at] + means[at]);
-    }
-}
-
-#[inline(always)]
-fn unpack<S: Simd>(simd: S, packed: &[[u8; UNIT / 2]], levels: &mut [[u8; UNIT]]) {
-    let table = u8x32::from_slice(simd, bytemuck::cast_slice(&[LEVELS; 2]));
-    for (packed, levels) in packed.iter().zip(levels) {
+fn unpack<S: Simd>(simd: S, packed: &[[u8; UNIT / 2]]) -> Vec<[u8; UNIT]> {
+    let (table, mut levels) = (
+        u8x32::from_slice(simd, bytemuck::cast_slice(&[LEVELS; 2])),
+        vec![[0; UNIT]; packed.len()],
+    );
+    for (packed, levels) in packed.iter().zip(&mut levels) {
         let (packed, (low, high)) =
             (u8x32::from_slice(simd, packed), levels.split_at_mut(UNIT / 2));
         table.swizzle_dyn_within_blocks(packed & 15).store_slice(low);
         table.swizzle_dyn_within_blocks(packed >> 4).store_slice(high);
+    }
+    levels
+}
+
+#[test]
+fn every_level_of_simd_restores_the_same_bits() {
+    use crate::FloatType::{BF16, F16};
+    for (precision, dtype, dim) in [
+        (Precision::Bits4, F16, 32),
+        (Precision::Bits4, BF16, 96),
+        (Precision::Bits8, F16, 64),
+        (Precision::Bits8, BF16, 32),
+    ] {
+        let (format, numbers) = (
+            Format { precision, tokens: 9, dim, dtype },
+            (0..9 * dim).map(|at| (at as f32).sin()).collect::<Vec<_>>(),
+        );
+        let mut plane = kindling_tensor::Buffer::new(9 * format.row_bytes()).unwrap();
+        elements::narrow(dtype, &numbers, &mut plane);
+        let quantized = format.quantize(&plane).unwrap().unwrap();
+        let [best, baseline] = [Level::new(), Level::baseline()].map(|level| {
+            format.decode_at(level, &quantized, Copier::for_output(usize::MAX), &mut plane);
+            plane.to_vec()
+        });
+        assert_eq!(best, baseline);
     }
 }

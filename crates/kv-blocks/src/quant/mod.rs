@@ -4,6 +4,8 @@
 //! mean, which a scale for each token alone would spend its levels on. A plane's first token is kept
 //! exactly: in a prompt's first block it is the attention sink, and far from all others.
 
+#[cfg(target_arch = "x86_64")]
+mod avx2;
 mod decode;
 mod encode;
 

@@ -49,43 +49,44 @@ fn blocks_come_back_near_and_the_same_from_every_tier() {
     let precisions = select(vec![(Precision::Bits8, 0.02f32), (Precision::Bits4, 0.35)]);
     let sizes = (1..50usize, select(vec![1, 7, 64, 80, 128]), 1..20usize);
     type Case = ((DType, f32), (Precision, f32), (usize, usize, usize));
-    let check = |((dtype, rounding), (precision, bound), (block_size, key_dim, value_dim)): Case| {
-        let (folder, device, tokens) =
-            (tempfile::tempdir().unwrap(), Device::flex(), vec![1; 2 * block_size]);
-        let open = |precision| {
-            Store::with_options(StoreOptions {
-                precision,
-                block_size,
-                ..options(Some(folder.path()))
-            })
-            .unwrap()
-        };
-        let kv = noisy(0, [2, tokens.len(), key_dim, value_dim], dtype);
-        let (store, identity) = (open(precision), identity_of(&kv));
-        store.insert(&identity, &tokens, &kv).and_then(|()| store.flush())?;
-        let restored = store.lookup(&identity, &tokens).kv(&device)?.unwrap();
-        assert!(worst_error(&restored, &kv) <= bound + rounding);
-        assert_eq!(bits(&part(&restored, 0, 1)), bits(&part(&kv, 0, 1)));
-        assert_eq!(
-            bits(&open(precision).lookup(&identity, &tokens).kv(&device)?.unwrap()),
-            bits(&restored)
-        );
-        assert!(open(Precision::Lossless).lookup(&identity, &tokens).is_empty());
-        assert!(maintenance::verify(folder.path(), |_| {})?.is_empty());
-        let first = super::block_files(folder.path())
-            .into_iter()
-            .find(|path| path.to_string_lossy().ends_with("root.eng"));
-        assert_eq!(
-            bits(&eng::load(first.unwrap(), &device)?.0),
-            bits(&part(&restored, 0, block_size))
-        );
+    let check =
+        |((dtype, rounding), (precision, bound), (block_size, key_dim, value_dim)): Case| {
+            let (folder, device, tokens) =
+                (tempfile::tempdir().unwrap(), Device::flex(), vec![1; 2 * block_size]);
+            let open = |precision| {
+                Store::with_options(StoreOptions {
+                    precision,
+                    block_size,
+                    ..options(Some(folder.path()))
+                })
+                .unwrap()
+            };
+            let kv = noisy(0, [2, tokens.len(), key_dim, value_dim], dtype);
+            let (store, identity) = (open(precision), identity_of(&kv));
+            store.insert(&identity, &tokens, &kv).and_then(|()| store.flush())?;
+            let restored = store.lookup(&identity, &tokens).kv(&device)?.unwrap();
+            assert!(worst_error(&restored, &kv) <= bound + rounding);
+            assert_eq!(bits(&part(&restored, 0, 1)), bits(&part(&kv, 0, 1)));
+            assert_eq!(
+                bits(&open(precision).lookup(&identity, &tokens).kv(&device)?.unwrap()),
+                bits(&restored)
+            );
+            assert!(open(Precision::Lossless).lookup(&identity, &tokens).is_empty());
+            assert!(maintenance::verify(folder.path(), |_| {})?.is_empty());
+            let first = super::block_files(folder.path())
+                .into_iter()
+                .find(|path| path.to_string_lossy().ends_with("root.eng"));
+            assert_eq!(
+                bits(&eng::load(first.unwrap(), &device)?.0),
+                bits(&part(&restored, 0, block_size))
+            );
 
-        // The last token again, which copies a quantised block.
-        let (mut sequence, last) = (store.resume(&identity, &tokens), tokens.len() - 1);
-        sequence.extend(&[&tokens[..last], &[2]].concat(), &part(&kv, last, 1))?;
-        assert!(worst_error(&sequence.kv(&device)?.unwrap(), &kv) <= 2.0 * (bound + rounding));
-        Ok(())
-    };
+            // The last token again, which copies a quantised block.
+            let (mut sequence, last) = (store.resume(&identity, &tokens), tokens.len() - 1);
+            sequence.extend(&[&tokens[..last], &[2]].concat(), &part(&kv, last, 1))?;
+            assert!(worst_error(&sequence.kv(&device)?.unwrap(), &kv) <= 2.0 * (bound + rounding));
+            Ok(())
+        };
     runner(40).run(&(types, precisions, sizes), check).unwrap();
 }
 
