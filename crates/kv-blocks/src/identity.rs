@@ -130,7 +130,7 @@ impl Identity {
     }
 
     /// The same for one tenant, who can then neither use nor detect the blocks of others. Apply
-    /// adapters and tenant in the same order every time.
+    /// adapters, tenant and retrieval in the same order every time.
     #[must_use]
     pub fn with_tenant(&self, salt: impl AsRef<[u8]>) -> Self {
         self.with("tenant", salt.as_ref())

@@ -1,4 +1,4 @@
-//! A [`Tier`] in a bucket. Its async runtime is its own, and no caller sees it.
+//! A [`Tier`] in a bucket, with an async runtime of its own.
 
 use std::fmt;
 use std::io::{self, Read};
@@ -32,7 +32,8 @@ pub struct S3Options<'a> {
     pub secret_key: &'a str,
 }
 
-/// Blocks in an S3 bucket, or in any other [`ObjectStore`].
+/// Blocks in an S3 bucket, or in any other [`ObjectStore`]. A store may use it under any runtime, but
+/// its own [`Tier`] methods block, and must not be called on an async one.
 pub struct S3Tier {
     objects: Arc<dyn ObjectStore>,
     prefix: Path,

@@ -67,7 +67,7 @@ impl Format {
         true
     }
 
-    /// Brings each channel to a mean of 0 and a spread of 1, and gives the squares of the spreads.
+    /// Takes each channel's mean out and divides by its spread. Gives the squares of the spreads.
     #[inline(always)]
     fn standardise(self, rows: &mut [f32], means: &mut [bf16], spreads: &mut [bf16]) -> Vec<f32> {
         let (share, mut totals) = (1.0 / (self.tokens - 1).max(1) as f32, vec![0.0; self.dim]);
@@ -85,10 +85,12 @@ impl Format {
                 *total += *number * *number * share;
             }
         }
-        spreads
-            .iter_mut()
-            .zip(&totals)
-            .for_each(|(spread, total)| *spread = bf16::from_f32_const(total.sqrt().max(1e-18)));
+        // Halfway between each channel's own deviation and that of all, which disturbs attention less than either.
+        let overall = (totals.iter().sum::<f32>() / self.dim as f32).sqrt();
+        for (spread, total) in spreads.iter_mut().zip(&mut totals) {
+            *total = (total.sqrt() * overall).max(1e-36);
+            *spread = bf16::from_f32_const(total.sqrt());
+        }
         let factors: Vec<f32> = spreads.iter().map(|spread| 1.0 / spread.to_f32()).collect();
         for row in rows.chunks_exact_mut(self.dim) {
             row.iter_mut().zip(&factors).for_each(|(number, factor)| *number *= factor);

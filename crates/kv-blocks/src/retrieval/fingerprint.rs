@@ -16,13 +16,13 @@ const LANES: usize = 8;
 
 pub(crate) type Fingerprint = [i8; DIRECTIONS];
 
-/// `keys` are row-major, of `geometry` and from `position` on.
+/// `keys` are row-major, of `geometry` and from `position` on. `None` unless they are finite.
 pub(crate) fn fingerprint(
     keys: &[u8],
     geometry: Geometry,
     position: usize,
     rope: &Rope,
-) -> Fingerprint {
+) -> Option<Fingerprint> {
     let Geometry { layers, kv_heads, key_dim, dtype, .. } = geometry;
     let layer = keys
         .chunks_exact(keys.len() / layers)
@@ -30,6 +30,9 @@ pub(crate) fn fingerprint(
         .unwrap_or_default();
     let mut numbers = vec![0.0; layer.len() / dtype.size()];
     elements::widen(dtype, layer, &mut numbers);
+    if !numbers.iter().all(|number| number.is_finite()) {
+        return None;
+    }
     let (tokens, channels) = (numbers.len() / (kv_heads * key_dim), kv_heads * key_dim);
 
     // By token, and turned back to position 0.
@@ -46,7 +49,7 @@ pub(crate) fn fingerprint(
     let mut farthest =
         fearless_simd::dispatch!(fearless_simd::Level::new(), _simd => farthest(&rows, channels));
     standardise_channels(&mut farthest, 1);
-    farthest.map(|number| (number * 24.0).round().clamp(-127.0, 127.0) as i8)
+    Some(farthest.map(|number| (number * 24.0).round().clamp(-127.0, 127.0) as i8))
 }
 
 /// By the rows' own statistics, so that one query needs no others.

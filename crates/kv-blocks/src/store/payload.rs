@@ -38,6 +38,13 @@ impl Payload {
         })
     }
 
+    /// A block that is lossless and unsealed, with the first `tokens` of this one.
+    pub(super) fn copy(&self, tokens: usize) -> Result<Self, Error> {
+        let mut copy = Self::unfilled(self.geometry, self.block_size)?;
+        copy.write(0, &self.tokens[..tokens], self.pieces(0..self.geometry.layers, tokens));
+        Ok(copy)
+    }
+
     /// `None` unless the file is a block of this kind. Without `tokens`, it must have its own.
     pub(super) fn of_file(
         (summary, sides): Decoded,
@@ -60,11 +67,22 @@ impl Payload {
     }
 
     /// Makes a block that has just been filled what the store keeps.
-    pub(super) fn seal(&mut self, identity: &Identity, depth: usize, precision: Precision) {
-        self.recall = identity.retrieval.as_ref().map(|rope| {
+    pub(super) fn seal(
+        &mut self,
+        identity: &Identity,
+        depth: usize,
+        has_media: bool,
+        precision: Precision,
+    ) {
+        // A medium is whole in no block, and its placeholders would not say which it is.
+        self.recall = identity.retrieval.as_ref().filter(|_| !has_media).and_then(|rope| {
             let fingerprint =
-                fingerprint(&self.sides[0], self.geometry, depth * self.block_size, rope);
-            Arc::new(Recall { scope: key::root(identity, self.block_size), depth, fingerprint })
+                fingerprint(&self.sides[0], self.geometry, depth * self.block_size, rope)?;
+            Some(Arc::new(Recall {
+                scope: key::root(identity, self.block_size),
+                depth,
+                fingerprint,
+            }))
         });
         // One that cannot be quantised stays lossless.
         if precision != Precision::Lossless

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -20,6 +21,8 @@ const FETCHES_AT_ONCE: usize = 8;
 const UPLOAD_DEADLINE: Duration = Duration::from_secs(20);
 /// A tier that has failed is left alone for this long, so that few calls wait for it.
 const REST: Duration = Duration::from_secs(2);
+/// A block may expire there, so what was seen of it is trusted for no longer.
+const REMEMBERED_FOR: Duration = Duration::from_secs(600);
 const MOST_REMEMBERED: usize = 1 << 17;
 
 pub(super) struct Remote {
@@ -34,24 +37,31 @@ struct State {
     uploads: VecDeque<Job>,
     queued_bytes: u64,
     finished: u64,
-    /// What was last seen of a block there: true if sound or queued, false if damaged.
-    is_sound: HashMap<Key, bool>,
-    /// Since the last flush, and the last one's cause.
+    /// Whether a block there was sound, or perhaps damaged, and when.
+    seen: HashMap<Key, (bool, Instant)>,
+    /// Uploads that were dropped or failed since the last flush, and why the last one was.
     failures: (usize, String),
-    rests_until: Option<Instant>,
-    is_closing: bool,
+    /// Until when lookups leave the tier alone, and uploads do, with the cause. A lookup that runs out
+    /// of time says nothing against uploads.
+    fetches_rest: Option<Instant>,
+    uploads_rest: Option<(Instant, String)>,
+    /// When the store closed.
+    closed: Option<Instant>,
 }
 
 impl State {
-    fn is_resting(&self) -> bool {
-        self.rests_until.is_some_and(|until| Instant::now() < until)
+    fn is_sound(&self, key: &Key) -> Option<bool> {
+        self.seen
+            .get(key)
+            .filter(|(_, when)| when.elapsed() < REMEMBERED_FOR)
+            .map(|&(is_sound, _)| is_sound)
     }
 
     fn remember(&mut self, key: Key, is_sound: bool) {
-        if self.is_sound.len() >= MOST_REMEMBERED {
-            self.is_sound.clear();
+        if self.seen.len() >= MOST_REMEMBERED {
+            self.seen.clear();
         }
-        self.is_sound.insert(key, is_sound);
+        self.seen.insert(key, (is_sound, Instant::now()));
     }
 }
 
@@ -76,7 +86,13 @@ impl Remote {
         let deadline = Instant::now() + options.shared_deadline;
         let (next, end) = (
             AtomicUsize::new(0),
-            AtomicUsize::new(if self.lock().is_resting() { 0 } else { links.len() }),
+            AtomicUsize::new(
+                if self.lock().fetches_rest.is_some_and(|until| Instant::now() < until) {
+                    0
+                } else {
+                    links.len()
+                },
+            ),
         );
         let slots: Vec<_> = links.iter().map(|_| OnceLock::new()).collect();
         let work = || {
@@ -85,23 +101,13 @@ impl Remote {
             {
                 let tokens = &tokens[at * options.block_size..][..options.block_size];
                 let outcome = self.get(shared, links[at], tokens, geometry, deadline);
-                let (mut state, key) = (self.lock(), links[at].key);
-                match outcome {
-                    Ok(Some(payload)) => {
-                        state.remember(key, true);
-                        _ = slots[at].set(payload);
-                        continue;
-                    }
-                    Ok(None) => _ = state.is_sound.remove(&key),
-                    Err(error) => {
-                        stats.record_error();
-                        match error {
-                            Error::Io { .. } => state.rests_until = Some(Instant::now() + REST),
-                            _ => state.remember(key, false),
-                        }
-                    }
+                if outcome.is_err() {
+                    stats.record_error();
                 }
-                end.fetch_min(at, Ordering::Relaxed);
+                if !matches!(outcome, Ok(Some(_))) {
+                    end.fetch_min(at, Ordering::Relaxed);
+                }
+                _ = slots[at].set(outcome);
             }
         };
         // Not on the caller's thread, which may belong to an async runtime, nor on rayon's, which are few.
@@ -110,7 +116,21 @@ impl Remote {
                 _ = std::thread::Builder::new().spawn_scoped(scope, work);
             }
         });
-        let payloads: Vec<_> = slots.into_iter().map_while(OnceLock::into_inner).collect();
+        let (mut state, mut payloads) = (self.lock(), Vec::new());
+        for (at, outcome) in slots.into_iter().map_while(OnceLock::into_inner).enumerate() {
+            // The blocks after one that is gone or damaged have likely met the same fate.
+            match outcome {
+                Ok(Some(payload)) => {
+                    state.remember(links[at].key, true);
+                    payloads.push(payload);
+                    continue;
+                }
+                Ok(None) => links[at..].iter().for_each(|link| _ = state.seen.remove(&link.key)),
+                Err(Error::Io { .. }) => state.fetches_rest = Some(Instant::now() + REST),
+                Err(_) => links[at..].iter().for_each(|link| state.remember(link.key, false)),
+            }
+            break;
+        }
         payloads.iter().for_each(|_| stats.record_load());
         stats.misses().add(u64::from(payloads.len() < links.len()));
         payloads
@@ -148,7 +168,7 @@ impl Remote {
     /// Queues a block, unless the tier is known to have it. It never waits: past the budget, it is dropped.
     pub(super) fn enqueue(&self, shared: &Shared, job: Job) {
         let (mut state, stats) = (self.lock(), &shared.stats.shared);
-        if state.is_sound.get(&job.link.key) == Some(&true)
+        if state.is_sound(&job.link.key) == Some(true)
             || state.uploads.iter().any(|queued| queued.link == job.link)
         {
             return;
@@ -169,28 +189,34 @@ impl Remote {
     /// The background thread. Heads go first.
     pub(super) fn upload_until_closed(&self, shared: &Shared) {
         loop {
-            let state = self
-                .changed
-                .wait_while(self.lock(), |state| state.uploads.is_empty() && !state.is_closing);
+            let state = self.changed.wait_while(self.lock(), |state| {
+                state.uploads.is_empty() && state.closed.is_none()
+            });
             let state = state.unwrap_or_else(PoisonError::into_inner);
             let Some(job) = state.uploads.front().cloned() else { return };
-            let (is_resting, is_damaged) =
-                (state.is_resting(), state.is_sound.get(&job.link.key) == Some(&false));
+            let (now, is_damaged) = (Instant::now(), state.is_sound(&job.link.key) == Some(false));
+            let resting = state.uploads_rest.clone().filter(|(until, _)| now < *until);
+            let deadline = state.closed.unwrap_or(now) + UPLOAD_DEADLINE;
             drop(state);
-            let outcome = if is_resting { None } else { Some(self.upload(&job, is_damaged)) };
+            let failure = resting.or_else(|| {
+                // So that a flush does not wait for ever for a tier that panics.
+                let outcome =
+                    catch_unwind(AssertUnwindSafe(|| self.upload(&job, is_damaged, deadline)));
+                let cause = outcome.map_or(Some("it panicked".into()), |outcome| {
+                    outcome.err().map(|error| error.to_string())
+                });
+                cause.map(|cause| (Instant::now() + REST, cause))
+            });
 
             let mut state = self.lock();
-            if let Some(Ok(())) = outcome {
+            if let Some((_, cause)) = &failure {
+                shared.stats.shared.record_save_failed();
+                state.failures = (state.failures.0 + 1, cause.clone());
+            } else {
                 shared.stats.shared.record_save_persisted();
                 state.remember(job.link.key, true);
-            } else {
-                shared.stats.shared.record_save_failed();
-                state.failures.0 += 1;
-                if let Some(Err(cause)) = outcome {
-                    (state.failures.1, state.rests_until) =
-                        (cause.to_string(), Some(Instant::now() + REST));
-                }
             }
+            state.uploads_rest = failure;
             state.queued_bytes -= job.payload.bytes();
             state.uploads.pop_front();
             state.finished += 1;
@@ -198,8 +224,11 @@ impl Remote {
         }
     }
 
-    fn upload(&self, job: &Job, is_damaged: bool) -> io::Result<()> {
-        let (name, deadline) = (layout::name_of(job.link), Instant::now() + UPLOAD_DEADLINE);
+    fn upload(&self, job: &Job, is_damaged: bool, deadline: Instant) -> io::Result<()> {
+        let name = layout::name_of(job.link);
+        if Instant::now() >= deadline {
+            return Err(io::ErrorKind::TimedOut.into());
+        }
         if is_damaged || !self.tier.contains(&name, deadline)? {
             let [keys, values] = &job.payload.sides;
             self.tier.put(&name, [&job.header()?[..], keys, values].concat(), deadline)?;
@@ -213,15 +242,12 @@ impl Remote {
         let state = self.changed.wait_while(state, |state| state.finished < accepted);
         match std::mem::take(&mut state.unwrap_or_else(PoisonError::into_inner).failures) {
             (0, _) => Ok(()),
-            (count, cause) if cause.is_empty() => {
-                Err(Error::NotShared { count, cause: "it had just failed".into() })
-            }
             (count, cause) => Err(Error::NotShared { count, cause }),
         }
     }
 
     pub(super) fn close(&self) {
-        self.lock().is_closing = true;
+        self.lock().closed = Some(Instant::now());
         self.changed.notify_all();
     }
 }

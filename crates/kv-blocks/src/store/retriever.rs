@@ -74,7 +74,8 @@ impl Retriever {
         }
         let mut layer = kindling_tensor::Buffer::for_shape(&[kv_heads, tokens, key_dim], dtype)?;
         HostView::read(&keys.clone().narrow(0, needed - 1, 1))?.copy_to(&[], &mut layer);
-        let query = fingerprint(&layer, Geometry { layers: 1, ..found }, position, &self.rope);
+        let query = fingerprint(&layer, Geometry { layers: 1, ..found }, position, &self.rope)
+            .ok_or(Error::BadOption("the query's keys hold NaN or infinity"))?;
         self.catch_up();
         Ok(self
             .table
@@ -121,26 +122,27 @@ impl Retriever {
         self.table.retain(|link| present.contains(&link.key));
         self.seen.retain(|key| present.contains(key));
         let new: Vec<_> = links.into_iter().filter(|link| self.seen.insert(link.key)).collect();
-        let recall_of = |link: Link| {
-            let at_hand = shared.lock().at_hand(&link.key).cloned();
-            let recall = at_hand.map_or_else(
-                || {
-                    Recall::read(
-                        &eng::inspect(layout::path_of(&shared.disk.as_ref()?.folder, link))
-                            .ok()?
-                            .metadata,
-                    )
-                    .map(Arc::new)
-                },
-                |block| block.recall.clone(),
-            );
-            Some((link, recall.filter(|recall| recall.scope == self.scope)?))
+        // `None` if its file cannot be read now.
+        let recall_of = |&link: &Link| {
+            let at_hand = shared.lock().at_hand(&link.key).map(|block| block.recall.clone());
+            at_hand.or_else(|| {
+                let summary =
+                    eng::inspect(layout::path_of(&shared.disk.as_ref()?.folder, link)).ok()?;
+                Some(Recall::read(&summary.metadata).map(Arc::new))
+            })
         };
         for links in new.chunks(4096) {
-            let recalls: Vec<_> = links.par_iter().copied().filter_map(recall_of).collect();
-            recalls
-                .into_iter()
-                .for_each(|(link, recall)| self.table.push(link, &recall.fingerprint));
+            for (&link, recall) in
+                links.iter().zip(links.par_iter().map(recall_of).collect::<Vec<_>>())
+            {
+                match recall {
+                    Some(Some(recall)) if recall.scope == self.scope => {
+                        self.table.push(link, &recall.fingerprint)
+                    }
+                    Some(_) => {}
+                    None => _ = self.seen.remove(&link.key),
+                }
+            }
         }
     }
 }

@@ -29,6 +29,9 @@ pub struct Sequence {
     /// How many of those the store has been offered.
     offered: usize,
     has_stored: bool,
+    /// The last block that it quantised, as it was before. Drafts that are rejected again and again would
+    /// otherwise have it quantised again and again.
+    unsealed: Option<(usize, Arc<Payload>)>,
 }
 
 impl Sequence {
@@ -58,6 +61,7 @@ impl Sequence {
             links,
             offered: 0,
             has_stored: false,
+            unsealed: None,
         }
     }
 
@@ -166,6 +170,7 @@ impl Sequence {
         self.len = self.len.min(len);
         self.media.retain(|media| media.tokens.start < len);
         self.payloads.truncate(blocks);
+        self.unsealed.take_if(|(depth, _)| *depth >= blocks);
         self.release_from(blocks);
     }
 
@@ -184,6 +189,7 @@ impl Sequence {
             placeholders: self.placeholders.clone(),
             payloads: self.payloads.clone(),
             links: self.links.clone(),
+            unsealed: self.unsealed.clone(),
             ..*self
         }
     }
@@ -251,12 +257,12 @@ impl Sequence {
         if let Some(last) = self.payloads.get_mut(first_block)
             && Arc::get_mut(last).is_none_or(|last| last.precision != Precision::Lossless)
         {
-            let mut copy = unfilled()?;
-            copy.write(0, &last.tokens[..filled], last.pieces(0..geometry.layers, filled));
-            *last = Arc::new(copy);
+            let exact = self.unsealed.as_ref().filter(|(depth, _)| *depth == first_block);
+            *last = Arc::new(exact.map_or(&*last, |(_, exact)| exact).copy(filled)?);
             self.store.stats().paged.cow_copies().add(1);
         }
         self.release_from(first_block);
+        self.unsealed.take_if(|(depth, _)| *depth >= first_block);
         self.payloads.extend(fresh);
 
         for (block, payload) in self.payloads.iter_mut().enumerate().skip(first_block) {
@@ -278,14 +284,19 @@ impl Sequence {
     fn offer_full_blocks(&mut self, context: Prompt<'_>) {
         let shared = self.store.shared();
         let new_links = key::links(&self.identity, shared.options.block_size, context, &self.links);
+        let known_blocks = self.links.len() + new_links.len();
+        let (block_size, precision) = (shared.options.block_size, shared.options.precision);
         for (depth, payload) in
             self.payloads.iter_mut().enumerate().skip(self.links.len()).take(new_links.len())
         {
-            Arc::get_mut(payload).expect("it was just written to").seal(
-                &self.identity,
-                depth,
-                shared.options.precision,
-            );
+            let (block, start) =
+                (Arc::get_mut(payload).expect("it was just written to"), depth * block_size);
+            let has_media = context.has_media_at(start)
+                || !context.media_in(start..start + block_size).is_empty();
+            if precision != Precision::Lossless && depth + 1 == known_blocks {
+                self.unsealed = block.copy(block_size).ok().map(|copy| (depth, Arc::new(copy)));
+            }
+            block.seal(&self.identity, depth, has_media, precision);
         }
         let mut state = shared.lock();
         new_links.iter().for_each(|link| state.catalog.hold(link.key));

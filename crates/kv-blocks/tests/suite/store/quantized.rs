@@ -109,3 +109,19 @@ fn blocks_are_smaller_unless_they_cannot_be_quantised() {
         assert_eq!(bits(&restored) == bits(kv), ratio == 1.0);
     }
 }
+
+#[test]
+fn rejected_drafts_do_not_wear_a_block_down() {
+    let (kv, precision) = (noisy(0, [1, 16, 8, 8], DType::F32), Precision::Bits4);
+    let store =
+        Store::with_options(StoreOptions { precision, block_size: 16, ..StoreOptions::default() })
+            .unwrap();
+    let mut sequence = store.resume(&identity_of(&kv), &[0]);
+    sequence.extend(&[0; 16], &kv).unwrap();
+    let first = bits(&sequence.kv(&Device::flex()).unwrap().unwrap());
+    for draft in 1..9 {
+        sequence.truncate(14);
+        sequence.extend(&[&[0; 14][..], &[draft; 2]].concat(), &part(&kv, 14, 2)).unwrap();
+        assert_eq!(bits(&sequence.kv(&Device::flex()).unwrap().unwrap()), first);
+    }
+}

@@ -35,7 +35,8 @@ fn whatever_happens_to_a_shared_file_it_is_a_miss_and_is_mended() {
         Store::with_options(StoreOptions { shared: Some(tier.clone()), ..options(None) }).unwrap()
     };
     insert(&open(), &tokens);
-    let spoilers: [fn(&mut Vec<u8>, &[u8]); 5] = [
+    type Spoiler = fn(&mut Vec<u8>, &[u8]);
+    let spoilers: [Spoiler; 5] = [
         |bytes, _| bytes.clear(),
         |bytes, _| bytes.truncate(bytes.len() - 1),
         |bytes, _| bytes[20] ^= 1,
@@ -54,5 +55,29 @@ fn whatever_happens_to_a_shared_file_it_is_a_miss_and_is_mended() {
         assert_eq!((stats.misses, stats.errors), (1, 1));
         insert(&store, &tokens);
         store.flush().unwrap();
+    }
+}
+
+#[test]
+fn a_whole_prefix_that_expires_or_rots_is_uploaded_again_at_once() {
+    let (tier, tokens) =
+        (Arc::new(InMemory::default()), (0..30 * BLOCK as u32).collect::<Vec<_>>());
+    let store = Store::with_options(StoreOptions {
+        shared: Some(tier.clone()),
+        memory_budget: 0,
+        ..options(None)
+    })
+    .unwrap();
+    let spoilers: [fn(&InMemory); 3] = [
+        |_| {},
+        |tier| tier.0.lock().unwrap().clear(),
+        |tier| tier.0.lock().unwrap().values_mut().for_each(Vec::clear),
+    ];
+    for spoil in spoilers {
+        spoil(&tier);
+        assert!(store.lookup(&identity(), &tokens).is_empty());
+        insert(&store, &tokens);
+        store.flush().unwrap();
+        assert_eq!(checked_len(&store.lookup(&identity(), &tokens), &tokens), tokens.len());
     }
 }
