@@ -22,7 +22,10 @@ struct Contest<'a> {
 impl Contest<'_> {
     fn ours(&self) -> TokenCounter {
         let counter = TokenCounter::load(self.file).expect("the tokenizer loads");
-        counter.count(self.warm_up).expect("the text is valid");
+        // Each thread has its own cache of words, and a long text never reaches this one's.
+        for text in [self.warm_up].into_iter().chain(pieces(self.warm_up, 25_000)) {
+            counter.count(text).expect("the text is valid");
+        }
         counter
     }
 
