@@ -1,6 +1,7 @@
 //! The store, on a made-up model whose KV tells what it was computed from.
 
 mod damage;
+mod formats;
 mod identity;
 mod model;
 #[cfg(target_os = "linux")]
