@@ -25,11 +25,9 @@ pub(crate) fn run() -> Result<()> {
     for (threads, target) in [(1, Target::None), (2, Target::Times(2.0))] {
         let ours = per_event(threads, || black_box(&stats).record_hit());
         let atomic = per_event(threads, || _ = black_box(&shared).fetch_add(1, Ordering::Relaxed));
-        Figure::time(&format!("record a hit, {threads} at once"), ours).beside(
-            "one shared atomic",
-            atomic,
-            target,
-        );
+        Figure::time(&format!("record a hit, {threads} at once"), ours)
+            .charted((threads == 2).then_some(crate::chart::RECORD))
+            .beside("one shared atomic", atomic, target);
     }
     ensure!(stats.snapshot().hits == shared.into_inner(), "events were lost");
     Figure::time("snapshot", median(101, || seconds(|| stats.snapshot())));

@@ -128,10 +128,12 @@ fn speeds(codec: &Codec, chunks: &[f64], tokens: &[Vec<u32>], fast: &Fast) -> Re
     let encode =
         || chunks.chunks(STEPS * fast.dimensions).for_each(|chunk| drop(codec.encode(chunk)));
     Figure::time("encode a chunk", each(tokens.len(), &encode))
+        .charted(crate::chart::ENCODE)
         .beside("FAST", fast.encode, Target::Times(5.0))
         .beside("FAST, batched", fast.encode_batched, Target::Times(5.0));
     let decode = || tokens.iter().for_each(|tokens| drop(codec.decode(tokens, STEPS, None)));
     Figure::time("decode a chunk", each(tokens.len(), &decode))
+        .charted(crate::chart::DECODE)
         .beside("FAST", fast.decode, Target::Times(5.0))
         .beside("FAST, batched", fast.decode_batched, Target::Times(5.0));
 

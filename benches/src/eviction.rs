@@ -1,17 +1,11 @@
 use anyhow::Result;
 use cache_stats::HitRateCurve;
-use kv_blocks::{Policy, Replay};
+use kv_blocks::{Policy, Replay, read_trace};
 
 use crate::measure::seconds;
 use crate::setup::Setup;
 
-const BLOCK_TOKENS: usize = 512;
-
-#[derive(serde::Deserialize)]
-struct Request {
-    input_length: usize,
-    hash_ids: Vec<u64>,
-}
+const BLOCK_SIZE: usize = 512;
 
 pub(crate) fn run(setup: &Setup) -> Result<()> {
     let Some(shared) = &setup.shared else {
@@ -19,21 +13,15 @@ pub(crate) fn run(setup: &Setup) -> Result<()> {
         return Ok(());
     };
     let text = std::fs::read_to_string(shared.join("data/traces/conversation.jsonl"))?;
-    let mut requests =
-        text.lines().map(serde_json::from_str).collect::<Result<Vec<Request>, _>>()?;
-    requests
-        .iter_mut()
-        .for_each(|request| request.hash_ids.truncate(request.input_length / BLOCK_TOKENS));
+    let requests = read_trace(text.as_bytes(), BLOCK_SIZE)?;
     let curve = HitRateCurve::new();
-    requests.iter().for_each(|request| curve.record_prefix(request.hash_ids.iter().copied()));
+    requests.iter().for_each(|request| curve.record_prefix(request.iter().copied()));
 
     println!("  blocks  adaptive     LRU   ratio  LRU estimated  us a request");
     for capacity in [100, 500, 1000, 2000, 5000, 10_000, 20_000, 35_000, 50_000, 80_000, 200_000] {
         let [(adaptive, time), (lru, _)] = [Policy::Adaptive, Policy::Lru].map(|policy| {
             let mut replay = Replay::new(capacity, policy);
-            let time = seconds(|| {
-                requests.iter().for_each(|request| _ = replay.request(&request.hash_ids))
-            });
+            let time = seconds(|| requests.iter().for_each(|request| _ = replay.request(request)));
             (replay.hit_rate(), time)
         });
         let (estimate, micros) = (curve.hit_rate_at(capacity), 1e6 * time / requests.len() as f64);

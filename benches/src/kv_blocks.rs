@@ -53,6 +53,7 @@ pub(crate) fn run(setup: &Setup) -> Result<()> {
         .beside("warm copy", warm_copy, near_a_copy);
 
     let (assemble, warm_copy) = beside_a_warm_copy(|| seconds(|| pool.assemble()))?;
+    reference.inspect(|times| crate::chart::ASSEMBLE.note(times.assemble / assemble));
     Figure::time("assemble", assemble)
         .beside("reference", reference.map(|times| times.assemble), Target::Times(3.0))
         .beside("warm copy", warm_copy, near_a_copy);

@@ -6,24 +6,13 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use burn::tensor::{DType, Device, Tensor};
 use kindling_tensor::Buffer;
-use kv_blocks::{Attention, Identity, Kv, Model, Rotary, Store, StoreOptions};
+use kv_blocks::{Kv, Store, StoreOptions};
 
 use crate::kv_blocks::kv;
 use crate::measure::{Figure, Target, median, medians, memory_bytes, seconds};
-use crate::setup::Setup;
+use crate::setup::{Setup, identity_of};
 
 const LONG_PROMPT: usize = 32 << 10;
-
-fn identity_of(kv: &Kv) -> Result<Identity> {
-    let (name, revision) = ("model".into(), "0123abc".into());
-    Ok(Identity::new(&Model {
-        name,
-        revision,
-        geometry: kv.geometry()?,
-        rotary: Rotary::None,
-        attention: Attention::Full,
-    })?)
-}
 
 /// The least KV there can be, so that the bookkeeping is what is timed.
 fn tiny_kv(tokens: usize) -> Kv {
@@ -168,6 +157,7 @@ fn saving_and_restoring(setup: &Setup) -> Result<()> {
         })
     };
     Figure::time("restore it from the page cache, with checksums", median(7, from_disk))
+        .charted(crate::chart::RESTORE)
         .beside("Python's safetensors: load and stack", python[0], Target::Times(2.0))
         .beside("the same, straight into place", python[1], Target::None);
     kindling_tensor::set_spare_limit(0);

@@ -7,25 +7,17 @@ use burn::tensor::{DType, Device, Distribution, Tensor};
 use kindling_tests::seaweed::{self, Seaweed};
 use kv_blocks::object_store::aws::AmazonS3Builder;
 use kv_blocks::object_store::{ObjectStore, ObjectStoreExt};
-use kv_blocks::{
-    Attention, Identity, Kv, Model, Pairing, Precision, Rope, Rotary, S3Tier, Store, StoreOptions,
-};
+use kv_blocks::{Identity, Kv, Pairing, Precision, Rope, S3Tier, Store, StoreOptions};
 use rayon::prelude::*;
 
 use crate::measure::{Figure, Target, median, medians, seconds};
-use crate::setup::Setup;
+use crate::setup::{Setup, identity_of};
 
 fn random(shape: [usize; 4]) -> Result<(Kv, Identity)> {
     let side =
         || Tensor::<4>::random(shape, Distribution::Default, &Device::flex()).cast(DType::F16);
-    let (kv, name, revision) = (Kv { keys: side(), values: side() }, "model".into(), "abc".into());
-    let identity = Identity::new(&Model {
-        name,
-        revision,
-        geometry: kv.geometry()?,
-        rotary: Rotary::None,
-        attention: Attention::Full,
-    })?;
+    let kv = Kv { keys: side(), values: side() };
+    let identity = identity_of(&kv)?;
     Ok((kv, identity))
 }
 

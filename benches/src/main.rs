@@ -1,6 +1,7 @@
 //! Times a crate beside its baselines. `cargo xtask bench` runs each suite in a process of its own.
 
 mod cache_stats;
+mod chart;
 mod codec;
 mod eviction;
 mod kv_blocks;
@@ -15,6 +16,8 @@ mod setup;
 mod sparse_delta;
 #[cfg(feature = "hdf5")]
 mod sparse_files;
+#[cfg(feature = "hdf5")]
+mod sweep;
 #[cfg(feature = "peers")]
 mod token_count;
 
@@ -50,6 +53,13 @@ enum Suite {
     SparseFiles,
     #[cfg(feature = "hdf5")]
     SparseSizes,
+    #[cfg(feature = "hdf5")]
+    Sweep,
+    #[cfg(feature = "hdf5")]
+    SweepBackends,
+    #[cfg(feature = "hdf5")]
+    SweepCommands,
+
     #[cfg(feature = "peers")]
     TokenCount,
 }
@@ -75,5 +85,12 @@ fn main() -> Result<()> {
         Suite::SparseSizes => sparse_delta::other_sizes(&setup),
         #[cfg(feature = "peers")]
         Suite::TokenCount => token_count::run(&setup),
-    }
+        #[cfg(feature = "hdf5")]
+        Suite::Sweep => sweep::operations(&setup),
+        #[cfg(feature = "hdf5")]
+        Suite::SweepBackends => sweep::other_backends(&setup),
+        #[cfg(feature = "hdf5")]
+        Suite::SweepCommands => sweep::commands(&setup),
+    }?;
+    chart::update(&setup)
 }

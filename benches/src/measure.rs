@@ -3,6 +3,8 @@
 use std::hint::black_box;
 use std::time::Instant;
 
+use crate::chart::Headline;
+
 /// The time that `work` takes, not counting the drop of its result.
 pub(crate) fn seconds<T>(work: impl FnOnce() -> T) -> f64 {
     let start = Instant::now();
@@ -29,7 +31,17 @@ pub(crate) fn medians<const N: usize>(
 
 /// This process's memory, where Linux tells: `VmRSS` now, `VmHWM` at its peak.
 pub(crate) fn memory_bytes(field: &str) -> Option<f64> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    memory_of("self", field)
+}
+
+/// Makes the present memory the peak, and gives it.
+#[cfg(feature = "hdf5")]
+pub(crate) fn reset_peak_memory() -> Option<f64> {
+    std::fs::write("/proc/self/clear_refs", "5").ok().and_then(|()| memory_bytes("VmRSS"))
+}
+
+pub(crate) fn memory_of(process: &str, field: &str) -> Option<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
     let kib = status.lines().find_map(|line| line.strip_prefix(field)?.strip_suffix(" kB"))?;
     Some(kib.trim_start_matches(':').trim().parse::<f64>().ok()? * 1024.0)
 }
@@ -43,6 +55,15 @@ pub(crate) fn on_threads<T: Send>(threads: usize, work: impl FnOnce() -> T + Sen
         .install(work)
 }
 
+pub(crate) fn format_seconds(seconds: f64) -> String {
+    match seconds {
+        1.0.. => format!("{seconds:.2} s"),
+        1e-3.. => format!("{:.1} ms", seconds * 1e3),
+        1e-6.. => format!("{:.1} us", seconds * 1e6),
+        _ => format!("{:.1} ns", seconds * 1e9),
+    }
+}
+
 /// How many times less than a baseline our figure should be.
 #[derive(Clone, Copy)]
 pub(crate) enum Target {
@@ -54,16 +75,12 @@ pub(crate) enum Target {
 pub(crate) struct Figure {
     ours: f64,
     format: fn(f64) -> String,
+    headline: Option<Headline>,
 }
 
 impl Figure {
     pub(crate) fn time(name: &str, seconds: f64) -> Self {
-        Self::print(name, seconds, |seconds| match seconds {
-            1.0.. => format!("{seconds:.2} s"),
-            1e-3.. => format!("{:.1} ms", seconds * 1e3),
-            1e-6.. => format!("{:.1} us", seconds * 1e6),
-            _ => format!("{:.1} ns", seconds * 1e9),
-        })
+        Self::print(name, seconds, format_seconds)
     }
 
     pub(crate) fn memory(name: &str, bytes: f64) -> Self {
@@ -72,7 +89,12 @@ impl Figure {
 
     fn print(name: &str, ours: f64, format: fn(f64) -> String) -> Self {
         println!("{name:<58}{:>10}", format(ours));
-        Self { ours, format }
+        Self { ours, format, headline: None }
+    }
+
+    /// Puts it in the chart, beside the baseline that it leads least.
+    pub(crate) fn charted(self, headline: impl Into<Option<Headline>>) -> Self {
+        Self { headline: headline.into(), ..self }
     }
 
     pub(crate) fn beside(
@@ -86,6 +108,7 @@ impl Figure {
             return self;
         };
         let ratio = baseline / self.ours;
+        self.headline.inspect(|headline| headline.note(ratio));
         let verdict = match target {
             Target::Times(times) => {
                 format!("  target {times:.2}x: {}", if ratio >= times { "met" } else { "MISSED" })

@@ -53,11 +53,9 @@ pub(crate) fn run(setup: &Setup) -> Result<()> {
         );
 
         let size = format!("{rows} x {}", bins.dimensions());
-        Figure::time(&format!("train, {size}, one thread"), training).beside(
-            "reference",
-            reference.map(|figures| figures.seconds),
-            Target::Times(40.0),
-        );
+        Figure::time(&format!("train, {size}, one thread"), training)
+            .charted(crate::chart::TRAIN)
+            .beside("reference", reference.map(|figures| figures.seconds), Target::Times(40.0));
         if let (2, Some(peak)) = (arms, memory_bytes("VmHWM")) {
             Figure::memory("peak memory, with a second copy of the input", peak).beside(
                 "reference",

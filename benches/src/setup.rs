@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
+use kv_blocks::{Attention, Identity, Kv, Model, Rotary};
 use serde::de::DeserializeOwned;
 
 #[derive(clap::Args)]
@@ -14,9 +15,13 @@ pub(crate) struct Setup {
     /// A Python that has the baselines' packages.
     #[arg(long)]
     python: PathBuf,
-    /// The baselines' scripts.
-    #[arg(long, default_value = "benches/python")]
-    scripts: PathBuf,
+    /// The workspace.
+    #[arg(long, default_value = ".")]
+    pub(crate) root: PathBuf,
+    /// For the sweeps.
+    #[arg(long)]
+    #[cfg_attr(not(feature = "hdf5"), allow(dead_code, reason = "the sweeps need HDF5"))]
+    pub(crate) only: Option<String>,
     /// Where generated workloads are kept.
     #[arg(long)]
     pub(crate) data: PathBuf,
@@ -31,7 +36,7 @@ pub(crate) struct Setup {
 impl Setup {
     /// What a script in `python/` prints.
     pub(crate) fn script(&self, name: &str, arguments: &[&dyn AsRef<OsStr>]) -> Result<String> {
-        let script = self.scripts.join(name);
+        let script = self.root.join("benches/python").join(name);
         let mut command = Command::new(&self.python);
         let output =
             command.arg("-B").arg(script).args(arguments).stderr(Stdio::inherit()).output()?;
@@ -80,4 +85,25 @@ impl Setup {
 pub(crate) fn read_npy<T: npyz::Deserialize>(path: &Path) -> Result<Vec<T>> {
     let file = File::open(path).with_context(|| path.display().to_string())?;
     Ok(npyz::NpyFile::new(BufReader::new(file))?.into_vec()?)
+}
+
+pub(crate) fn identity_of(kv: &Kv) -> Result<Identity> {
+    let (name, revision) = ("model".into(), "0123abc".into());
+    Ok(Identity::new(&Model {
+        name,
+        revision,
+        geometry: kv.geometry()?,
+        rotary: Rotary::None,
+        attention: Attention::Full,
+    })?)
+}
+
+/// `text` in pieces of about `len` bytes.
+#[cfg(feature = "hdf5")]
+pub(crate) fn pieces(mut text: &str, len: usize) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let piece;
+        (piece, text) = text.split_at(text.ceil_char_boundary(len));
+        Some(piece).filter(|piece| !piece.is_empty())
+    })
 }

@@ -144,11 +144,13 @@ pub(crate) fn run(setup: &Setup) -> Result<()> {
         let (width, features) = (table.width(), open(table)?);
         let ([one, numba], two) =
             (beside_numba(setup, &features, files)?, on_threads(2, || lookup(&features, 48, 1000)));
-        Figure::time(&format!("lookup, 48 x 1,000, width {width}, one thread"), one).beside(
-            "numba",
-            numba,
-            Target::Times(3.0),
-        );
+        Figure::time(&format!("lookup, 48 x 1,000, width {width}, one thread"), one)
+            .charted(if width == 512 {
+                crate::chart::WIDE_LOOKUP
+            } else {
+                crate::chart::NARROW_LOOKUP
+            })
+            .beside("numba", numba, Target::Times(3.0));
         Figure::time("the same on two threads", two).beside("one thread", one, Target::Times(1.7));
         for (pairs, genes) in [(1, 10), (1, 1000), (1, 5000), (512, 10)] {
             Figure::time(

@@ -108,11 +108,9 @@ pub(crate) fn run(setup: &Setup) -> Result<()> {
         let reference: Option<Reference> =
             setup.reference("sparse-batch", &[&cache, &embeddings, &"warm"])?;
         let [time, _] = first_batch(&cache, &table, DEFAULT_BUDGET, 1000, false);
-        Figure::time(&format!("{kind}, warm page cache: a first batch, two threads"), time).beside(
-            "reference",
-            reference.map(|of| of.seconds),
-            Target::Times(10.0),
-        );
+        Figure::time(&format!("{kind}, warm page cache: a first batch, two threads"), time)
+            .charted((kind == "gzip").then_some(crate::chart::GZIP))
+            .beside("reference", reference.map(|of| of.seconds), Target::Times(10.0));
     }
     Ok(())
 }

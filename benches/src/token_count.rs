@@ -7,8 +7,9 @@ use anyhow::{Result, ensure};
 use token_count::{Model, TokenCounter};
 use tokenizers::{EncodeOptions, Token};
 
-use crate::measure::{Figure, Target, medians, memory_bytes, seconds};
-use crate::setup::Setup;
+use crate::chart::{self, Headline};
+use crate::measure::{Figure, Target, medians, memory_bytes, reset_peak_memory, seconds};
+use crate::setup::{Setup, pieces};
 
 const WARM_UP_BYTES: usize = 100_000;
 const BUDGET: usize = 8192;
@@ -57,7 +58,7 @@ impl Contest<'_> {
     /// Times `ours`, and each peer's counting of `texts`. `targets` are against `tokenizers` and `fastokens`.
     fn run(
         &self,
-        name: &str,
+        (name, headline): (&str, Option<Headline>),
         texts: &[&str],
         targets: [Target; 2],
         ours: impl Fn(&TokenCounter) -> Result<usize, token_count::Error>,
@@ -77,21 +78,11 @@ impl Contest<'_> {
             }
             [ours, each(&mut self.tokenizers()), fastokens]
         });
-        Figure::time(name, ours).beside("tokenizers", tokenizers, targets[0]).beside(
-            "fastokens",
-            fastokens,
-            targets[1],
-        );
+        Figure::time(name, ours)
+            .charted(headline)
+            .beside("tokenizers", tokenizers, targets[0])
+            .beside("fastokens", fastokens, targets[1]);
     }
-}
-
-/// `text` in pieces of about `len` bytes.
-fn pieces(mut text: &str, len: usize) -> impl Iterator<Item = &str> {
-    std::iter::from_fn(move || {
-        let piece;
-        (piece, text) = text.split_at(text.ceil_char_boundary(len));
-        Some(piece).filter(|piece| !piece.is_empty())
-    })
 }
 
 fn tasks(contest: &Contest<'_>, text: &str, end_of_turn: &str, scratch: &Path) -> Result<()> {
@@ -112,7 +103,7 @@ fn tasks(contest: &Contest<'_>, text: &str, end_of_turn: &str, scratch: &Path) -
         })
         .collect();
     contest.run(
-        "a chat of 200 turns, sent again each time",
+        ("a chat of 200 turns, sent again each time", Some(chart::CHAT)),
         &sent,
         [Target::Times(5.0); 2],
         |counter| {
@@ -128,14 +119,14 @@ fn tasks(contest: &Contest<'_>, text: &str, end_of_turn: &str, scratch: &Path) -
 
     let megabyte = &text[..text.floor_char_boundary(1_000_000)];
     contest.run(
-        "does 1 MB fit in 8,192 tokens",
+        ("does 1 MB fit in 8,192 tokens", Some(chart::BUDGET)),
         &[megabyte],
         [Target::Times(10.0); 2],
         |counter| counter.fits(megabyte, BUDGET).map(usize::from),
     );
     std::fs::write(scratch, text)?;
     contest.run(
-        "all of it from a file, two cores",
+        ("all of it from a file, two cores", Some(chart::LARGE_FILE)),
         &[text],
         [Target::Times(2.0), Target::Times(1.0)],
         |counter| {
@@ -146,14 +137,14 @@ fn tasks(contest: &Contest<'_>, text: &str, end_of_turn: &str, scratch: &Path) -
     );
     let one_core = rayon::ThreadPoolBuilder::new().num_threads(1).build()?;
     contest.run(
-        "all of it, ours on one core and fastokens on two",
+        ("all of it, ours on one core and fastokens on two", None),
         &[text],
         [Target::None; 2],
         |counter| one_core.install(|| counter.count(text)),
     );
     let short: Vec<_> = pieces(megabyte, 60).collect();
     contest.run(
-        "strings of 60 bytes",
+        ("strings of 60 bytes", None),
         &short,
         [Target::Times(1.0 / 1.05), Target::None],
         |counter| short.iter().map(|text| counter.count(text)).sum(),
@@ -173,8 +164,7 @@ fn gigabyte(file: &Path, text: &str) -> Result<()> {
     for _ in 0..1_000_000_000usize.div_ceil(text.len()) {
         stream = Box::new(stream.chain(text.as_bytes()));
     }
-    std::fs::write("/proc/self/clear_refs", "5")?;
-    let before = memory_bytes("VmRSS").unwrap_or(0.0);
+    let before = reset_peak_memory().unwrap_or(0.0);
     Figure::time(
         "1 GB of English, repeated, from a reader",
         seconds(|| counter.count_reader(stream).expect("the text is valid")),

@@ -1,5 +1,6 @@
 //! Cargo, with few feature sets: each further set would build burn again.
 
+use std::collections::HashSet;
 use std::env;
 use std::path::PathBuf;
 use std::process::Command;
@@ -8,8 +9,9 @@ use anyhow::Result;
 
 use crate::process::{Run, root, target_dir};
 use crate::python::Venv;
+use crate::workspace;
 
-const EVERY_FEATURE: &str = "kindling-tests/hdf5,kindling-tests/ndarray,kindling-tests/s3,kindling-tests/wgpu,kindling-benches/hdf5";
+const EVERY_FEATURE: &str = "kindling-tests/hdf5,kindling-tests/ndarray,kindling-tests/s3,kindling-tests/wgpu,kindling-benches/hdf5,kindling-fuzz/hdf5";
 /// What HDF5's build needs.
 const OLDEST_CMAKE: [u32; 2] = [3, 26];
 
@@ -27,39 +29,73 @@ pub(crate) fn plain(subcommand: &str) -> Command {
     cargo
 }
 
-/// The whole workspace, with HDF5 and every backend but CUDA.
+/// The workspace but for xtask, with HDF5 and every backend but CUDA.
 pub(crate) fn everything(subcommand: &str) -> Result<Command> {
     let mut cargo = with_cmake(subcommand)?;
-    cargo.args(["--workspace", "--features", EVERY_FEATURE]);
-    if subcommand == "clippy" {
-        cargo.args(["--features", "kindling-benches/peers"]);
-    }
+    cargo.args(["--workspace", "--exclude", "xtask", "--features", EVERY_FEATURE]);
     Ok(cargo)
 }
 
-/// Builds the demo or the benchmarks, optimised, with HDF5 and `flex`.
+/// xtask apart, as its dependencies' features would have burn built again.
+pub(crate) fn for_xtask(subcommand: &str) -> Result<Command> {
+    let mut cargo = with_cmake(subcommand)?;
+    cargo.args(["-p", "xtask"]);
+    Ok(cargo)
+}
+
+/// Builds the demo, the benchmarks or a command: optimised, with HDF5 and `flex`.
 pub(crate) fn release_binary(name: &str) -> Result<PathBuf> {
+    let packages =
+        ["demo", "kindling-benches", "kv-blocks", "setbpe", "sparse-delta", "token-count"];
     with_cmake("build")?
         .args(["--release", "--bin", name])
-        .args(
-            ["demo", "kindling-benches", "sparse-delta", "token-count"]
-                .map(|name| ["-p", name])
-                .as_flattened(),
-        )
-        .args(["--features", "demo/hdf5,kindling-benches/hdf5,kindling-benches/peers"])
+        .args(packages.map(|name| ["-p", name]).as_flattened())
+        .args([
+            "--features",
+            "demo/hdf5,kindling-benches/hdf5,kindling-benches/peers,kv-blocks/cli,setbpe/cli",
+        ])
         .run()?;
     Ok(target_dir().join("release").join(name))
 }
 
-fn with_cmake(subcommand: &str) -> Result<Command> {
+/// The benchmarks with our crates optimised, on the burn that the tests use: optimising its
+/// other backends would take half an hour.
+pub(crate) fn benchmarks_on_all_backends() -> Result<PathBuf> {
+    let mut cargo = everything("build")?;
+    for package in workspace::crates()? {
+        cargo.args(["--config", &format!("profile.dev.package.{}.opt-level=3", package.name)]);
+        cargo.args([
+            "--config",
+            &format!("profile.dev.package.{}.debug-assertions=false", package.name),
+        ]);
+    }
+    // With an example, features are resolved as for the tests.
+    cargo.args(["--bin", "kindling-benches", "--example", "own_tier"]).run()?;
+    Ok(target_dir().join("debug/kindling-benches"))
+}
+
+/// The crates that `cargo tree` says are built for its package.
+pub(crate) fn count_dependencies(tree: &mut Command) -> Result<usize> {
+    let listing = tree.args(["--edges", "normal,build", "--prefix", "none"]).text()?;
+    let crates = listing.lines().skip(1).map(|line| line.split(' ').take(2).collect::<Vec<_>>());
+    Ok(crates.collect::<HashSet<_>>().len())
+}
+
+pub(crate) fn with_cmake(subcommand: &str) -> Result<Command> {
     let mut cargo = plain(subcommand);
-    cargo.arg("--locked").env("CARGO_TARGET_DIR", target_dir());
+    prepare(&mut cargo)?.arg("--locked");
+    Ok(cargo)
+}
+
+/// Lets a command build the workspace: in our target folder, and with a CMake that HDF5 accepts.
+pub(crate) fn prepare(command: &mut Command) -> Result<&mut Command> {
+    command.current_dir(root()).env("CARGO_TARGET_DIR", target_dir());
     let found =
         Command::new(env::var_os("CMAKE").unwrap_or("cmake".into())).arg("--version").capture();
     if !found.is_ok_and(|(_, banner)| is_new_enough(&banner)) {
-        cargo.env("CMAKE", Venv::with("build")?.path("cmake"));
+        command.env("CMAKE", Venv::with("build")?.path("cmake"));
     }
-    Ok(cargo)
+    Ok(command)
 }
 
 fn is_new_enough(banner: &str) -> bool {

@@ -1,37 +1,28 @@
 //! The workspace's commands: `cargo xtask --help`.
 
+mod bench;
 mod cargo;
+mod features;
+mod fuzz;
+mod lint;
+mod outside;
 mod parity;
 mod process;
 mod python;
+mod release;
 mod test;
+mod workspace;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
+use cargo_metadata::semver::Version;
 use clap::Parser;
 
-use crate::process::{Run, root, target_dir};
-use crate::python::Venv;
+use crate::process::Run;
 
-const SUITES: [&str; 12] = [
-    "cache-stats",
-    "kv-blocks",
-    "kv-store",
-    "kv-tiers",
-    "kv-quality",
-    "eviction",
-    "setbpe",
-    "codec",
-    "sparse-delta",
-    "sparse-sizes",
-    "sparse-files",
-    "token-count",
-];
-
-/// Builds, tests and measures Kindling. Each command installs the Python tools that it needs under
+/// Builds, tests, measures and releases Kindling. Each command installs the tools that it needs under
 /// `target/`.
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
@@ -48,18 +39,29 @@ enum Task {
     Lint,
     /// Compares the crates with the Python references on fresh random cases
     Parity(parity::Options),
-    /// Times the crates beside their baselines
-    Bench {
-        /// The folder that holds `reference/`; without it the references are not timed
-        #[arg(long, value_name = "DIR")]
-        shared: Option<PathBuf>,
-        /// Only these suites. `kv-quality` may be followed by a text file
-        suites: Vec<String>,
+    /// Times the crates beside their baselines, and draws the chart in docs/
+    Bench(bench::Options),
+    /// Feeds the file readers inputs that coverage guides
+    Fuzz(fuzz::Options),
+    /// Checks that each crate compiles with no feature, and with each alone
+    Features {
+        /// Only these crates
+        crates: Vec<String>,
     },
+    /// Uses each crate and command from a project of its own, through git and as a package
+    Outside(outside::Options),
+    /// Gives a crate a new version, in its manifest, its changelog and its users' requirements
+    Bump {
+        #[arg(value_name = "CRATE")]
+        name: String,
+        version: Version,
+    },
+    /// Checks, packages and verifies each crate whose version is new; publishes only if told to
+    Release(release::Options),
 }
 
 fn main() -> ExitCode {
-    let outcome = run(Task::parse());
+    let outcome = fuzz::wrap_rustc().unwrap_or_else(|| run(Task::parse()));
     outcome
         .inspect_err(|error| eprintln!("error: {error:#}"))
         .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
@@ -71,53 +73,13 @@ fn run(task: Task) -> Result<()> {
             Command::new(cargo::release_binary("demo")?).args(arguments).run()
         }
         Task::Test => test::run(),
-        Task::Lint => lint(),
+        Task::Lint => lint::run(),
         Task::Parity(options) => parity::run(&options),
-        Task::Bench { shared, suites } => bench(shared, &suites),
+        Task::Bench(options) => bench::run(&options),
+        Task::Fuzz(options) => fuzz::run(&options),
+        Task::Features { crates } => features::run(&crates),
+        Task::Outside(options) => outside::run(&options),
+        Task::Bump { name, version } => release::bump(&name, &version),
+        Task::Release(options) => release::run(&options),
     }
-}
-
-fn lint() -> Result<()> {
-    cargo::plain("fmt").args(["--all", "--check"]).run()?;
-    let tools = Venv::with("lint")?;
-    tools.in_root("ruff").args(["format", "--check"]).run()?;
-    tools.in_root("ruff").arg("check").run()?;
-    tools.in_root("mypy").run()?;
-    cargo::everything("clippy")?.args(["--all-targets", "--", "-D", "warnings"]).run()?;
-    cargo::everything("doc")?.arg("--no-deps").env("RUSTDOCFLAGS", "-D warnings").run()
-}
-
-fn bench(shared: Option<PathBuf>, suites: &[String]) -> Result<()> {
-    let is_suite = |name: &&String| SUITES.contains(&name.as_str());
-    let text = suites
-        .iter()
-        .skip_while(|&name| name != "kv-quality")
-        .nth(1)
-        .filter(|name| !is_suite(name));
-    for name in suites {
-        ensure!(is_suite(&name) || Some(name) == text, "{name:?} is none of the suites {SUITES:?}");
-    }
-    let (python, binary) =
-        (Venv::with("references")?.path("python"), cargo::release_binary("kindling-benches")?);
-    for suite in SUITES
-        .into_iter()
-        .filter(|suite| suites.is_empty() || suites.iter().any(|name| name == suite))
-    {
-        println!("\n== {suite}");
-        let mut command = Command::new(&binary);
-        command
-            .arg(suite)
-            .arg("--python")
-            .arg(&python)
-            .args(text.iter().flat_map(|text| ["--text", text]))
-            .arg("--scripts")
-            .arg(root().join("benches/python"))
-            .arg("--data")
-            .arg(target_dir().join("bench-data"));
-        if let Some(shared) = &shared {
-            command.arg("--shared").arg(shared);
-        }
-        command.run()?;
-    }
-    Ok(())
 }

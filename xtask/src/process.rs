@@ -26,19 +26,33 @@ pub(crate) trait Run {
 
     /// Runs unseen, and gives whether it succeeded and its standard output.
     fn capture(&mut self) -> Result<(bool, String)>;
+
+    /// Gives its standard output, and fails if it does.
+    fn text(&mut self) -> Result<String>;
 }
 
 impl Run for Command {
     fn run(&mut self) -> Result<()> {
-        let program =
-            Path::new(self.get_program()).file_stem().unwrap_or_default().display().to_string();
-        let status = self.status().with_context(|| format!("cannot start {program}"))?;
-        ensure!(status.success(), "{program} ended with {status}");
-        Ok(())
+        self.stdin(Stdio::inherit()).stdout(Stdio::inherit()).text().map(drop)
     }
 
     fn capture(&mut self) -> Result<(bool, String)> {
         let output = self.stderr(Stdio::null()).output()?;
         Ok((output.status.success(), String::from_utf8_lossy(&output.stdout).into()))
     }
+
+    fn text(&mut self) -> Result<String> {
+        let program =
+            Path::new(self.get_program()).file_stem().unwrap_or_default().display().to_string();
+        let output = self.stderr(Stdio::inherit()).output();
+        let output = output.with_context(|| format!("cannot start {program}"))?;
+        ensure!(output.status.success(), "{program} ended with {}", output.status);
+        Ok(String::from_utf8_lossy(&output.stdout).into())
+    }
+}
+
+pub(crate) fn git(folder: &Path) -> Command {
+    let mut git = Command::new("git");
+    git.current_dir(folder);
+    git
 }

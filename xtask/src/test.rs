@@ -67,6 +67,7 @@ pub(crate) fn run() -> Result<()> {
         ]);
         outcome = outcome.and(fused.run());
     }
+    outcome = outcome.and(cargo::for_xtask("test")?.args(["--", "--include-ignored"]).run());
     for Prerequisite { name, tests, .. } in &missing {
         println!("SKIPPED: the tests named *{tests}*, which need {name}");
     }

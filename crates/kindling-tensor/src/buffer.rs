@@ -64,10 +64,12 @@ impl Buffer {
         if dtype.bytes_in(&shape) != Some(self.len) {
             return Err(Error::WrongLength { bytes: self.len, shape: shape.into(), dtype });
         }
-        let (buffer, dtype) = if device.supports_dtype(dtype) {
+        let (buffer, dtype) = if dtype == FloatType::F32 || device.supports_dtype(dtype) {
             (self, dtype.into())
         } else {
-            (dtype.widen(self)?, FloatType::F32.into())
+            let mut wide = Self::for_shape(&shape, FloatType::F32)?;
+            dtype.widen(&self, bytemuck::cast_slice_mut(&mut wide));
+            (wide, FloatType::F32.into())
         };
         let len = buffer.len;
         // SAFETY: all `len` bytes of a buffer are initialised.

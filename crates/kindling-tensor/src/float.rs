@@ -3,7 +3,7 @@ use std::fmt;
 use burn::tensor::DType;
 use half::{bf16, f16, slice::HalfFloatSliceExt};
 
-use crate::{Buffer, Error};
+use crate::Error;
 
 /// The element types that models keep activations in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -30,16 +30,33 @@ impl FloatType {
         shape.iter().try_fold(self.size(), |bytes, &n| bytes.checked_mul(n))
     }
 
-    /// The same numbers as f32, which holds every value of the other two.
-    pub(crate) fn widen(self, narrow: Buffer) -> Result<Buffer, Error> {
-        let convert: fn(&[u8], &mut [f32]) = match self {
-            Self::F32 => return Ok(narrow),
-            Self::F16 => |from, to| bytemuck::cast_slice::<_, f16>(from).convert_to_f32_slice(to),
-            Self::BF16 => |from, to| bytemuck::cast_slice::<_, bf16>(from).convert_to_f32_slice(to),
-        };
-        let mut wide = Buffer::new(narrow.len() * 2)?;
-        convert(&narrow, bytemuck::cast_slice_mut(&mut wide));
-        Ok(wide)
+    /// Reads numbers of this type as f32, which holds every value of the other two.
+    ///
+    /// # Panics
+    /// If the slices hold different counts of numbers, or the bytes are not aligned for them.
+    pub fn widen(self, from: &[u8], to: &mut [f32]) {
+        match self {
+            Self::F32 => bytemuck::cast_slice_mut(to).copy_from_slice(from),
+            Self::F16 => bytemuck::cast_slice::<_, f16>(from).convert_to_f32_slice(to),
+            Self::BF16 => bytemuck::cast_slice::<_, bf16>(from).convert_to_f32_slice(to),
+        }
+    }
+
+    /// Writes the nearest numbers of this type.
+    ///
+    /// # Panics
+    /// As [`Self::widen`] does.
+    #[inline(always)]
+    pub fn narrow(self, from: &[f32], to: &mut [u8]) {
+        assert_eq!(from.len() * self.size(), to.len());
+        match self {
+            Self::F32 => to.copy_from_slice(bytemuck::cast_slice(from)),
+            Self::F16 => bytemuck::cast_slice_mut::<_, f16>(to).convert_from_f32_slice(from),
+            Self::BF16 => {
+                let to = bytemuck::cast_slice_mut(to);
+                from.iter().zip(to).for_each(|(&from, to)| *to = bf16::from_f32_const(from));
+            }
+        }
     }
 }
 

@@ -102,8 +102,21 @@ impl<const D: usize> HostView<D> {
         if self.is_dense_from(axis) {
             return to.copy_from_slice(self.run(start, self.elements_from(axis)));
         }
+        match self.dtype.size() {
+            2 if axis == D - 1 => return self.gather::<2>(start, to),
+            4 if axis == D - 1 => return self.gather::<4>(start, to),
+            _ => {}
+        }
         for (position, part) in to.chunks_exact_mut(to.len() / self.shape[axis]).enumerate() {
             self.copy_from_axis(axis + 1, start + position as isize * self.strides[axis], part);
+        }
+    }
+
+    /// Copies along the last axis, whose elements are of `SIZE` bytes.
+    fn gather<const SIZE: usize>(&self, start: isize, to: &mut [u8]) {
+        let (elements, stride) = (self.storage.as_chunks::<SIZE>().0, self.strides[D - 1]);
+        for (position, element) in to.as_chunks_mut().0.iter_mut().enumerate() {
+            *element = elements[(start + position as isize * stride) as usize];
         }
     }
 

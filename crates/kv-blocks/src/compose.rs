@@ -5,7 +5,7 @@ use kindling_tensor::{Buffer, HostView};
 use rayon::prelude::*;
 
 use crate::planes::{self, Piece};
-use crate::{Error, Kv, Rope, elements};
+use crate::{Error, Kv, Rope};
 
 /// The KV of a run of tokens, and the position that its first token had when that was computed.
 #[derive(Clone, Debug)]
@@ -64,9 +64,9 @@ impl ApproximateContext {
                             plane.split_off_mut(..len * dim * dtype.size()).unwrap_or_default();
                         let Some(turn) = turn else { continue };
                         numbers.resize(len * dim, 0.0);
-                        elements::widen(dtype, rows, numbers);
+                        dtype.widen(rows, numbers);
                         numbers.chunks_exact_mut(dim).for_each(turn);
-                        elements::narrow(dtype, numbers, rows);
+                        dtype.narrow(numbers, rows);
                     }
                 },
             );

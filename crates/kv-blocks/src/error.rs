@@ -45,7 +45,7 @@ pub enum Error {
     #[error("this model's prefixes cannot be cached safely: {0}")]
     UnsupportedModel(String),
     #[error("{0}")]
-    BadOption(&'static str),
+    BadSetting(&'static str),
     #[error(
         "media at {at:?} is empty, overlaps the one before it, or starts past the {tokens} tokens"
     )]
@@ -76,6 +76,9 @@ pub enum Error {
     NotShared { count: usize, cause: String },
     #[error("cannot set up the shared tier: {0}")]
     BadTier(String),
+    #[error("line {line} of the trace {reason}")]
+    BadTrace { line: usize, reason: String },
+
     #[error(transparent)]
     Tensor(#[from] kindling_tensor::Error),
 }

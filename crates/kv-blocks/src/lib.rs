@@ -4,7 +4,6 @@ mod block;
 mod compose;
 mod copy;
 mod durable;
-mod elements;
 pub mod eng;
 mod error;
 mod eviction;
@@ -24,6 +23,7 @@ mod store;
 #[cfg(feature = "proptest")]
 pub mod strategies;
 mod tier;
+mod trace;
 
 pub use block::Block;
 pub use cache_stats;
@@ -47,3 +47,4 @@ pub use store::{
     maintenance,
 };
 pub use tier::Tier;
+pub use trace::read_trace;

@@ -27,7 +27,7 @@ impl Rope {
     /// The usual frequencies, for the first `channels` of each key: all of them, or fewer for partial rotary.
     pub fn new(pairing: Pairing, theta: f64, channels: usize) -> Result<Self, Error> {
         if !channels.is_multiple_of(2) || channels > 1 << 14 || theta.is_nan() || theta <= 0.0 {
-            return Err(Error::BadOption(
+            return Err(Error::BadSetting(
                 "rotary positions need a theta above 0 and an even number of channels",
             ));
         }
@@ -44,7 +44,7 @@ impl Rope {
     ) -> Result<Self, Error> {
         let frequencies: Arc<[f64]> = frequencies.into_iter().collect();
         if frequencies.iter().any(|frequency| !frequency.is_finite()) {
-            return Err(Error::BadOption("a rotary frequency is NaN or infinite"));
+            return Err(Error::BadSetting("a rotary frequency is NaN or infinite"));
         }
         Ok(Self { pairing, frequencies, side: 0 })
     }
@@ -60,7 +60,7 @@ impl Rope {
         if fits {
             Ok(())
         } else {
-            Err(Error::BadOption("the rotary channels are more than a head has"))
+            Err(Error::BadSetting("the rotary channels are more than a head has"))
         }
     }
 

@@ -45,7 +45,7 @@ impl S3Tier {
     /// It makes no request yet.
     pub fn new(options: S3Options<'_>) -> Result<Self, Error> {
         if !["http://", "https://"].iter().any(|scheme| options.endpoint.starts_with(scheme)) {
-            return Err(Error::BadOption("the S3 endpoint must start with https:// or http://"));
+            return Err(Error::BadSetting("the S3 endpoint must start with https:// or http://"));
         }
         let bucket = AmazonS3Builder::new()
             .with_endpoint(options.endpoint)

@@ -22,19 +22,19 @@ fn main() -> Result<(), Error> {
     // The policy is a table of logits by the previous token, with a last row for the first.
     let (device, vocab_size) = (Device::flex().autodiff(), codec.vocab_size());
     let (batch, forbidden) = codec.training_batch(&chunks, &device)?;
-    let [rows, longest] = batch.tokens.dims();
+    let [rows, longest] = batch.ids.dims();
     let previous = Tensor::cat(
-        vec![Tensor::full([rows, 1], vocab_size as i64, &device), batch.tokens.clone()],
+        vec![Tensor::full([rows, 1], vocab_size as i64, &device), batch.ids.clone()],
         1,
     )
     .narrow(1, 0, longest);
-    let is_real = batch.is_padding.bool_not().float();
+    let is_real = batch.attention_mask.float();
     let mut table = Tensor::<2>::zeros([vocab_size + 1, vocab_size], &device);
     for epoch in 0..=60 {
         table = table.require_grad();
         let logits = embedding(table.clone(), previous.clone()).mask_fill(forbidden.clone(), -1e9);
         let likelihoods = log_softmax(logits, 2)
-            .gather(2, batch.tokens.clone().unsqueeze_dim(2))
+            .gather(2, batch.ids.clone().unsqueeze_dim(2))
             .squeeze_dim::<2>(2);
         let loss = -(likelihoods * is_real.clone()).sum() / is_real.clone().sum();
         let gradient = table.grad(&loss.backward()).expect("the loss depends on the table");

@@ -1,6 +1,7 @@
 //! Tokens and masks as burn tensors.
 
 use burn::tensor::{Bool, Device, Int, Tensor, TensorData};
+use rayon::prelude::*;
 
 use crate::{Codec, Episode, Error, Escapes};
 
@@ -8,9 +9,9 @@ use crate::{Codec, Episode, Error, Escapes};
 #[derive(Clone, Debug)]
 pub struct TokenBatch {
     /// `[episodes, longest]`. Padding is token 0, so that any embedding takes it.
-    pub tokens: Tensor<2, Int>,
-    /// The same shape, true where a token is padding.
-    pub is_padding: Tensor<2, Bool>,
+    pub ids: Tensor<2, Int>,
+    /// The same shape: true at a token, false at padding. burn's `mask_pad` is its `bool_not()`.
+    pub attention_mask: Tensor<2, Bool>,
 }
 
 impl TokenBatch {
@@ -20,12 +21,12 @@ impl TokenBatch {
         let places = sequences
             .iter()
             .flat_map(|tokens| (0..longest).map(|place| tokens.as_ref().get(place)));
-        let (tokens, is_padding): (Vec<u32>, Vec<bool>) =
-            places.map(|token| (token.copied().unwrap_or(0), token.is_none())).unzip();
+        let (tokens, attention_mask): (Vec<u32>, Vec<bool>) =
+            places.map(|token| (token.copied().unwrap_or(0), token.is_some())).unzip();
         let shape = [sequences.len(), longest];
         Self {
-            tokens: Tensor::from_data(TensorData::new(tokens, shape), device),
-            is_padding: Tensor::from_data(TensorData::new(is_padding, shape), device),
+            ids: Tensor::from_data(TensorData::new(tokens, shape), device),
+            attention_mask: Tensor::from_data(TensorData::new(attention_mask, shape), device),
         }
     }
 }
@@ -48,7 +49,7 @@ pub fn forbidden_next(
     if masks.iter().any(|mask| mask.len() != vocab_size) {
         return Err(Error::BadSetting("the decoders' codecs differ in vocabulary size".into()));
     }
-    let forbidden: Vec<_> = masks.iter().flatten().map(|is_valid| !is_valid).collect();
+    let forbidden: Vec<_> = masks.concat().into_iter().map(|is_valid| !is_valid).collect();
     Ok(Tensor::from_data(TensorData::new(forbidden, [decoders.len(), vocab_size]), device))
 }
 
@@ -63,17 +64,21 @@ impl Codec {
         let sequences = self.encode_each(episodes).collect::<Result<Vec<_>, _>>()?;
         let batch = TokenBatch::new(&sequences, device);
         let shape @ [_, longest, vocab_size] =
-            [episodes.len(), batch.tokens.dims()[1], self.vocab_size()];
-        let mut forbidden = Vec::new();
-        for (row, (episode, tokens)) in episodes.iter().zip(&sequences).enumerate() {
+            [episodes.len(), batch.ids.dims()[1], self.vocab_size()];
+        let mut forbidden = vec![false; shape.iter().product()];
+        let rows =
+            forbidden.par_chunks_mut((longest * vocab_size).max(1)).zip(episodes).zip(&sequences);
+        rows.try_for_each(|((row, episode), tokens)| {
             let mut decoder = self.decoder(episode.actions.len() / self.dimensions(), None)?;
-            for &token in tokens {
-                forbidden
-                    .extend(decoder.mask(Escapes::Allowed).into_iter().map(|is_valid| !is_valid));
-                decoder.push(token)?;
-            }
-            forbidden.resize((row + 1) * longest * vocab_size, false);
-        }
+            row.chunks_mut(vocab_size).zip(tokens).try_for_each(|(place, &token)| {
+                let mask = decoder.mask(Escapes::Allowed);
+                place
+                    .iter_mut()
+                    .zip(mask)
+                    .for_each(|(is_forbidden, is_valid)| *is_forbidden = !is_valid);
+                decoder.push(token).map(drop)
+            })
+        })?;
         Ok((batch, Tensor::from_data(TensorData::new(forbidden, shape), device)))
     }
 }

@@ -80,13 +80,6 @@ impl Vocabulary {
         }
     }
 
-    /// A row with one token's cells, and the rest absent.
-    pub(crate) fn cells_of(&self, token: u32) -> Vec<i32> {
-        let mut row = vec![ABSENT; self.bins.dimensions()];
-        self.spell(token, &mut row).expect("a token's own cells are disjoint");
-        row
-    }
-
     /// Sets the token's cells, or returns a dimension that is set already.
     fn spell(&self, token: u32, row: &mut [i32]) -> Result<(), usize> {
         if let Some(rank) = (token as usize).checked_sub(self.bins.atoms()) {
@@ -135,9 +128,13 @@ fn check_merges(
     for word in 0..dimensions.div_ceil(64) {
         let bit =
             |&dimension: &u16| u64::from(usize::from(dimension) / 64 == word) << (dimension % 64);
-        let mut supports: Vec<u64> = atom_dimensions.iter().map(bit).collect();
+        let mut supports: Vec<u64> = Vec::with_capacity(merges.len());
         for (rank, parents) in merges.iter().enumerate() {
-            let [left, right] = parents.map(|parent| supports[parent as usize]);
+            let [left, right] = parents.map(|parent| {
+                atom_dimensions
+                    .get(parent as usize)
+                    .map_or_else(|| supports[parent as usize - atoms], bit)
+            });
             if left & right != 0 {
                 return refuse(rank, "joins tokens that share a dimension");
             }

@@ -8,7 +8,7 @@ use burn::nn::{Initializer, Linear, LinearConfig};
 use burn::tensor::activation::{relu, softmax};
 use burn::tensor::{Device, Distribution, Gradients, Int, Tensor, TensorData};
 use sparse_delta::{
-    Attention, CacheWriter, Error, Precision, RawFeatures, Sampler, Table, prefetch,
+    Attention, CacheWriter, Error, RawFeatures, Sampler, Table, ValueType, prefetch,
 };
 
 const GENES: usize = 60;
@@ -25,7 +25,7 @@ struct Model {
 }
 
 fn write_cache(path: &std::path::Path, device: &Device) -> Result<(), Error> {
-    let mut writer = CacheWriter::create(path, GENES, 12, Precision::F16)?;
+    let mut writer = CacheWriter::create(path, GENES, 12, ValueType::F16)?;
     for cell in 0..CELLS {
         let planted = (0..GENES).map(|gene| {
             if cell % CLASSES > 0 && gene == cell % CLASSES * 10 { 2.0f32 } else { 0.0 }

@@ -38,7 +38,7 @@ pub enum Error {
     #[error("the work was cancelled")]
     Cancelled,
     #[error("{}: {reason}", path.display())]
-    File { path: PathBuf, reason: String },
+    BadFile { path: PathBuf, reason: String },
     #[error("{} has changed since it was opened; drop every handle to it, then open it again", path.display())]
     FileChanged { path: PathBuf },
     /// For your own [`RowSource`](crate::RowSource) to return.
@@ -50,7 +50,7 @@ pub enum Error {
 
 impl Error {
     pub(crate) fn in_file(path: &Path, reason: impl Display) -> Self {
-        Self::File { path: path.into(), reason: reason.to_string() }
+        Self::BadFile { path: path.into(), reason: reason.to_string() }
     }
 }
 

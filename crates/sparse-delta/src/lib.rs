@@ -25,7 +25,7 @@ pub use attention::{Attention, Cell};
 pub use error::Error;
 pub use features::{DEFAULT_TOP_K, Features, Genes, RawFeatures};
 #[cfg(feature = "hdf5")]
-pub use file::{Access, CacheWriter, DEFAULT_BUDGET, DatasetLayout, FileLayout, Precision, repack};
+pub use file::{Access, CacheWriter, DEFAULT_BUDGET, DatasetLayout, FileLayout, ValueType, repack};
 pub use half::f16;
 pub use kernel::Pick;
 pub use kindling_tensor::set_spare_limit;
@@ -33,8 +33,7 @@ pub use kindling_tensor::set_spare_limit;
 pub use loader::FeatureBatch;
 pub use prefetch::{Prefetch, prefetch};
 pub use sampler::{Draw, Sampler, Steps};
-#[doc(hidden)]
-pub use saved::partial_file;
+
 pub use selection::Selection;
 pub use source::{Entries, RowSource, Rows, Shape};
 pub use statistics::{Normalization, Statistics};

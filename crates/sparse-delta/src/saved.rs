@@ -3,10 +3,11 @@
 use std::io::{self, Write};
 use std::path::Path;
 
+use rayon::prelude::*;
 use tempfile::NamedTempFile;
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
-use crate::batch::for_each_batch;
+use crate::batch::{LoadedCell, for_each_batch};
 use crate::{Attention, Error, Features, Normalization, RawFeatures, Statistics};
 
 const VERSION: u32 = 1;
@@ -54,8 +55,11 @@ impl RawFeatures {
     pub fn load_statistics(self, path: impl AsRef<Path>) -> Result<Features, Error> {
         let path = path.as_ref();
         let read = || -> io::Result<Saved> {
-            let text =
-                io::read_to_string(io::Read::take(std::fs::File::open(path)?, MAX_FILE_BYTES))?;
+            let file = std::fs::File::open(path)?;
+            if file.metadata()?.len() > MAX_FILE_BYTES {
+                return Err(io::Error::other("it is past the limit of 64 MiB"));
+            }
+            let text = io::read_to_string(io::Read::take(file, MAX_FILE_BYTES))?;
             Ok(serde_json::from_str(text.trim_start_matches('\u{feff}'))?)
         };
         let saved = read().map_err(|error| {
@@ -86,7 +90,7 @@ impl RawFeatures {
 }
 
 /// A file that will become `path`, and is deleted if it is dropped before.
-pub fn partial_file(path: &Path) -> io::Result<NamedTempFile> {
+pub(crate) fn partial_file(path: &Path) -> io::Result<NamedTempFile> {
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
@@ -112,17 +116,17 @@ fn attention_digest(attention: &Attention) -> Result<String, Error> {
     let (count, genes) = (shape.cells.min(DIGESTED_CELLS), valid);
     let cells: Vec<_> = (0..count).map(|at| [at * shape.cells / count; 2]).collect();
     for_each_batch(attention, &cells, &genes, |batch| {
-        for (cell, gene) in
-            batch.cells.iter().flat_map(|cell| (0..genes.len()).map(move |gene| (cell, gene)))
-        {
-            let entries = (batch.row_number(cell, gene) * shape.stored..)
-                .take(shape.stored)
-                .map(|at| cell.entries.get(at));
-            let row: Vec<_> = entries
-                .map(|(value, column)| [value.to_le_bytes(), column.to_le_bytes()])
-                .collect();
-            digest.update(row.as_flattened().as_flattened());
-        }
+        let of_cell = |cell: &LoadedCell<'_>| {
+            let (mut digest, mut row) = (Xxh3::new(), Vec::new());
+            for start in (0..genes.len()).map(|gene| batch.row_number(cell, gene) * shape.stored) {
+                row.clear();
+                cell.entries.widen(start..start + shape.stored, &mut row);
+                row.iter_mut().for_each(|word| *word = word.to_le());
+                digest.update(bytemuck::cast_slice(&row));
+            }
+            digest.digest().to_le_bytes()
+        };
+        digest.update(batch.cells.par_iter().map(of_cell).collect::<Vec<_>>().as_flattened());
         Ok(())
     })?;
     Ok(format!("{:016x}", digest.digest()))

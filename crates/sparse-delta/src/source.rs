@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use half::f16;
+use half::slice::HalfFloatSliceExt;
 use rayon::prelude::*;
 
 use crate::Error;
@@ -39,11 +40,20 @@ impl Entries<'_> {
         expect_len("columns", entries, columns)
     }
 
-    /// The value and column of an entry.
-    pub(crate) fn get(&self, at: usize) -> (f32, u32) {
+    /// Appends the values of some entries as bits of f32, and then their columns.
+    pub(crate) fn widen(&self, entries: std::ops::Range<usize>, words: &mut Vec<u32>) {
         match self {
-            Self::F16 { values, columns } => (values[at].into(), columns[at].into()),
-            Self::F32 { values, columns } => (values[at], columns[at]),
+            Self::F16 { values, columns } => {
+                let start = words.len();
+                words.resize(start + entries.len(), 0);
+                values[entries.clone()]
+                    .convert_to_f32_slice(bytemuck::cast_slice_mut(&mut words[start..]));
+                words.extend(columns[entries].iter().map(|&column| u32::from(column)));
+            }
+            Self::F32 { values, columns } => {
+                words.extend_from_slice(bytemuck::cast_slice(&values[entries.clone()]));
+                words.extend_from_slice(&columns[entries]);
+            }
         }
     }
 

@@ -1,5 +1,6 @@
 //! Each column's mean and variance, on the sample that numpy's `RandomState` draws.
 
+use fearless_simd::{Level, dispatch};
 use rand_mt::Mt;
 use rayon::prelude::*;
 
@@ -85,7 +86,7 @@ impl Statistics {
                     let mut outputs: Vec<_> =
                         rows.chunks_exact_mut(width).take(end - first_job).collect();
                     workspace.run(batch, first_job, features.identity(), &mut outputs)?;
-                    outputs.iter().for_each(|row| moments.add(row));
+                    dispatch!(Level::new(), _simd => moments.add(&outputs));
                 }
                 Ok(moments)
             };
@@ -158,10 +159,14 @@ impl Moments {
         Self { sums: vec![0.0; width], squares: vec![0.0; width] }
     }
 
-    fn add(&mut self, row: &[f32]) {
-        for ((sum, squares), &value) in self.sums.iter_mut().zip(&mut self.squares).zip(row) {
-            *sum += f64::from(value);
-            *squares += f64::from(value) * f64::from(value);
+    #[inline(always)]
+    fn add(&mut self, rows: &[&mut [f32]]) {
+        for row in rows {
+            for ((sum, squares), &value) in self.sums.iter_mut().zip(&mut self.squares).zip(&**row)
+            {
+                *sum += f64::from(value);
+                *squares += f64::from(value) * f64::from(value);
+            }
         }
     }
 

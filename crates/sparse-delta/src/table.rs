@@ -2,7 +2,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use burn::tensor::Tensor;
-use kindling_tensor::Buffer;
+use kindling_tensor::{Buffer, FloatType, HostView};
 use rayon::prelude::*;
 
 use crate::Error;
@@ -67,7 +67,7 @@ impl Table {
 
     /// A copy of a `[genes, width]` tensor, as f32. No gradient flows back to it.
     pub fn from_tensor(tensor: &Tensor<2>) -> Result<Self, Error> {
-        Self::new(&download(tensor)?, tensor.dims()[1])
+        with_numbers(tensor, |numbers| Self::new(numbers, tensor.dims()[1]))
     }
 
     /// Rows in the table.
@@ -82,8 +82,14 @@ impl Table {
 
     /// The numbers, gene after gene.
     pub fn to_vec(&self) -> Vec<f32> {
-        let row = |gene: usize| self.tiles().flat_map(move |tile| &tile[gene]).take(self.width);
-        (0..self.genes).flat_map(row).copied().collect()
+        let mut numbers = vec![0.0; self.genes * self.width];
+        for (first_column, tile) in (0..).step_by(TILE).zip(self.tiles()) {
+            let used = TILE.min(self.width - first_column);
+            for (row, part) in numbers.chunks_exact_mut(self.width).zip(tile) {
+                row[first_column..][..used].copy_from_slice(&part[..used]);
+            }
+        }
+        numbers
     }
 
     /// The table on `device`, where it is uploaded once.
@@ -102,11 +108,19 @@ impl Table {
     }
 }
 
-pub(crate) fn download(tensor: &Tensor<2>) -> Result<Vec<f32>, kindling_tensor::Error> {
-    tensor
-        .clone()
-        .try_into_vec_as()
-        .map_err(|error| kindling_tensor::Error::Download(error.to_string()))
+/// Gives `read` a tensor's numbers in row-major order: where they lie, if they are f32 on the host.
+pub(crate) fn with_numbers<T>(
+    tensor: &Tensor<2>,
+    read: impl FnOnce(&[f32]) -> Result<T, Error>,
+) -> Result<T, Error> {
+    let view = HostView::in_place(tensor).filter(|view| view.dtype() == FloatType::F32);
+    match view.as_ref().and_then(|view| bytemuck::try_cast_slice(view.as_bytes()?).ok()) {
+        Some(numbers) => read(numbers),
+        None => {
+            let failure = |error| kindling_tensor::Error::Download(format!("{error}"));
+            read(&tensor.clone().try_into_vec_as().map_err(failure)?)
+        }
+    }
 }
 
 impl fmt::Debug for Table {

@@ -10,7 +10,7 @@ use burn::tensor::{Device, Tensor};
 
 use npyz::{NpyFile, Order, WriterBuilder};
 use serde_json::Value;
-use sparse_delta::{Attention, CacheWriter, Normalization, Precision, RawFeatures, Table};
+use sparse_delta::{Attention, CacheWriter, Normalization, RawFeatures, Table, ValueType};
 
 /// The JSON result, or else the error.
 fn run(folder: &Path, arguments: &str) -> Value {
@@ -36,7 +36,7 @@ fn the_commands_do_what_the_library_does() {
     let folder = tempfile::tempdir().unwrap();
     let (folder, device) = (folder.path(), Device::flex());
     let path = folder.join("cache.h5");
-    let mut writer = CacheWriter::create(&path, 9, 3, Precision::F16).unwrap();
+    let mut writer = CacheWriter::create(&path, 9, 3, ValueType::F16).unwrap();
     for cell in 0..4 {
         let waves = Tensor::arange(81 * cell..81 * (cell + 1), &device).float().sin();
         writer.push(&format!("c{cell}"), &waves.reshape([9, 9])).unwrap();

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use tokenizers::{DecodeOptions, EncodeOptions, Token, Tokenizer};
 
 use crate::cuts::Cuts;
-use crate::model::{TOKENIZER_FILE, read_text};
+use crate::model::{MAX_TOKENIZER_MIB, TOKENIZER_FILE, read_text};
 use crate::{Error, Model};
 
 /// Batches of less text than this are done sooner than another thread wakes.
@@ -36,7 +36,8 @@ impl TokenCounter {
     pub fn load(model: impl Into<Model>) -> Result<Self, Error> {
         let path = model.into().file(TOKENIZER_FILE)?;
         let unusable = |reason: String| Error::BadTokenizer { path: path.clone(), reason };
-        let json = read_text(&path).map_err(|error| unusable(error.to_string()))?;
+        let json =
+            read_text(&path, MAX_TOKENIZER_MIB).map_err(|error| unusable(error.to_string()))?;
         Self::from_json(&json).map_err(|error| match error {
             Error::Tokenizer(reason) => unusable(reason),
             error => error,
@@ -134,24 +135,6 @@ impl TokenCounter {
         sequences: &[impl AsRef<[u32]> + Sync],
     ) -> Result<Vec<String>, Error> {
         map_batch(sequences, |ids| size_of_val(ids.as_ref()), |ids| self.decode(ids.as_ref()))
-    }
-
-    /// [`Self::count`] on a background thread, under any async runtime.
-    pub async fn count_async(&self, text: impl Into<String>) -> Result<usize, Error> {
-        let (counter, text) = (self.clone(), text.into());
-        blocking::unblock(move || counter.count(&text)).await
-    }
-
-    /// [`Self::encode`] on a background thread, under any async runtime.
-    pub async fn encode_async(&self, text: impl Into<String>) -> Result<Vec<u32>, Error> {
-        let (counter, text) = (self.clone(), text.into());
-        blocking::unblock(move || counter.encode(&text)).await
-    }
-
-    /// [`Self::decode`] on a background thread, under any async runtime.
-    pub async fn decode_async(&self, ids: impl Into<Vec<u32>>) -> Result<String, Error> {
-        let (counter, ids) = (self.clone(), ids.into());
-        blocking::unblock(move || counter.decode(&ids)).await
     }
 
     /// `bytes` in parts of at least `size`, but for the last. It starts at a cut or at 0.

@@ -1,5 +1,7 @@
 #![doc = include_str!("../README.md")]
 
+#[cfg(feature = "async")]
+mod background;
 mod budget;
 #[cfg(feature = "chat")]
 mod chat;

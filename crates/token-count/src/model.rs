@@ -1,4 +1,5 @@
 use std::fmt;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use crate::Error;
@@ -8,6 +9,10 @@ pub const DEFAULT_MODEL: &str = "Qwen/Qwen3-235B-A22B";
 
 pub(crate) const TOKENIZER_FILE: &str = "tokenizer.json";
 pub(crate) const CONFIG_FILE: &str = "config.json";
+
+pub(crate) const MAX_TOKENIZER_MIB: u64 = 256;
+/// For a config, or a chat template.
+pub(crate) const MAX_CONFIG_MIB: u64 = 32;
 
 /// Where a model's files are.
 ///
@@ -49,8 +54,13 @@ impl Model {
 }
 
 /// A model's file, less the byte-order mark that some editors on Windows start one with.
-pub(crate) fn read_text(path: &Path) -> std::io::Result<String> {
-    let mut text = std::fs::read_to_string(path)?;
+pub(crate) fn read_text(path: &Path, most_mib: u64) -> io::Result<String> {
+    let (file, limit, mut text) = (std::fs::File::open(path)?, most_mib << 20, String::new());
+    if file.metadata()?.len() > limit
+        || file.take(limit + 1).read_to_string(&mut text)? as u64 > limit
+    {
+        return Err(io::Error::other(format!("it is past the limit of {most_mib} MiB")));
+    }
     text.drain(..text.len() - text.trim_start_matches('\u{feff}').len());
     Ok(text)
 }

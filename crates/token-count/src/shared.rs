@@ -26,12 +26,6 @@ impl TokenCounter {
         }
     }
 
-    /// [`Self::shared`] on a background thread, under any async runtime.
-    pub async fn shared_async(model: impl Into<Model>) -> Result<Self, Error> {
-        let model = model.into();
-        blocking::unblock(move || Self::shared(model)).await
-    }
-
     /// Forgets all shared counters, so that they are loaded anew. Those handed out keep working.
     pub fn clear_shared() {
         lock(&SHARED).clear();

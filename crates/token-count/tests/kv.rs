@@ -27,7 +27,7 @@ fn types_batches_blocks_and_devices() {
             6 * 10 * NUMBERS / 32 * bytes_for_32
         );
     }
-    assert_eq!(bytes(Serving { batch: 3, block_tokens: 16, ..usual }), 3 * 6 * 16 * NUMBERS * 2);
+    assert_eq!(bytes(Serving { batch: 3, block_size: 16, ..usual }), 3 * 6 * 16 * NUMBERS * 2);
     let shared = |tensor_parallel| {
         llama
             .memory(10, Serving { tensor_parallel, ..usual })

@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use kindling_cli::npy::{Array, read_integers};
 use rand_mt::Mt;
-use setbpe::{ABSENT, Bins, Records};
+use setbpe::{ABSENT, Bins, MAX_DIMENSIONS, Records};
 
 use super::{heading, progress, result, timed};
 
@@ -70,47 +71,17 @@ fn generate() -> Result<(Bins, Vec<i32>)> {
 
 /// The file's rows, and as many bins as its largest cells need.
 fn read(path: &Path) -> Result<(Bins, Vec<i32>)> {
-    let bytes = std::fs::read(path)?;
-    let header = npyz::NpyFile::new(&bytes[..]).context("it is not an npy file")?;
-    let &[rows, dimensions] = header.shape() else {
-        bail!("its shape is {:?}, not [rows, dimensions]", header.shape())
+    let Array { shape, values: cells } = read_integers::<i32>(path)?;
+    let [_, dimensions] = shape[..] else {
+        bail!("its shape is {shape:?}, not [rows, dimensions]")
     };
-    let (rows, dimensions) = (rows as usize, dimensions as usize);
-    ensure!(rows.saturating_mul(dimensions).max(dimensions) <= bytes.len(), "it is cut short");
-
-    let readers = [
-        read_as::<i64>,
-        read_as::<i32>,
-        read_as::<i16>,
-        read_as::<i8>,
-        read_as::<u64>,
-        read_as::<u32>,
-        read_as::<u16>,
-        read_as::<u8>,
-    ];
-    let stored = readers.iter().find_map(|read| read(&bytes));
-    let mut cells =
-        stored.with_context(|| format!("it holds {}, not integers", header.dtype().descr()))??;
-    if header.order() == npyz::Order::Fortran {
-        cells =
-            (0..cells.len()).map(|at| cells[at % dimensions * rows + at / dimensions]).collect();
-    }
     let bins_of = |dimension| {
         cells.iter().skip(dimension).step_by(dimensions).fold(0, |most, &cell| cell.max(most))
             as u32
             + 1
     };
-    Ok((Bins::new((0..dimensions).map(bins_of).collect::<Vec<_>>())?, cells))
-}
-
-/// `None` if the file holds another type.
-fn read_as<T: npyz::Deserialize + TryInto<i32>>(bytes: &[u8]) -> Option<Result<Vec<i32>>> {
-    let cells = npyz::NpyFile::new(bytes).ok()?.data::<T>().ok()?;
-    Some(
-        cells
-            .map(|cell| {
-                cell.context("it is cut short")?.try_into().ok().context("a cell is too large")
-            })
-            .collect(),
-    )
+    Ok((
+        Bins::new((0..dimensions.min(MAX_DIMENSIONS + 1)).map(bins_of).collect::<Vec<_>>())?,
+        cells,
+    ))
 }

@@ -20,17 +20,22 @@
 //!
 //! Files written here add `kindling_format` (1) and `kindling_checksum`, an XXH3-128 of all other
 //! metadata and every tensor, which is verified on loading. ENGRAM ignores both, and its own files
-//! have no checksum. A header may take up to 16 MiB.
+//! have no checksum. A header may take up to 16 MiB, and an axis be 2^24 long. Nothing is allocated for
+//! tensors that the file is too short to hold.
 
 mod checksum;
 mod int8;
 mod metadata;
+mod mode;
 mod read;
+mod reader;
+mod summary;
 mod write;
 
 pub use metadata::Metadata;
 pub(crate) use read::{Decoded, decode, decode_stream};
-pub use read::{Summary, inspect, load};
+pub use read::{inspect, load};
+pub use summary::Summary;
 pub use write::save;
 pub(crate) use write::{header, save_through};
 
@@ -39,6 +44,7 @@ use safetensors::Dtype;
 use crate::FloatType;
 
 pub(crate) const MAX_HEADER_BYTES: usize = 16 << 20;
+const MAX_AXIS: usize = 1 << 24;
 const FORMAT_KEY: &str = "kindling_format";
 const FORMAT: &str = "1";
 const DTYPE_KEY: &str = "kindling_dtype";

@@ -4,7 +4,7 @@ use kindling_tensor::HostView;
 use safetensors::tensor::TensorInfo;
 
 use super::checksum::Checksum;
-use super::{CHECKSUM_KEY, MAX_HEADER_BYTES, Metadata, SIDES, stored_type, tensor_name};
+use super::{CHECKSUM_KEY, MAX_AXIS, MAX_HEADER_BYTES, Metadata, SIDES, stored_type, tensor_name};
 use crate::durable::{Files, folder_of};
 use crate::{Error, Geometry, Kv, Precision, copy};
 
@@ -49,6 +49,9 @@ pub(crate) fn header(
     precision: Precision,
     payload: [&[u8]; 2],
 ) -> Result<Vec<u8>, Error> {
+    if geometry.shapes(tokens).as_flattened().iter().any(|&len| len > MAX_AXIS) {
+        return Err(Error::BadSetting("an axis is past the limit of 2^24 for a file"));
+    }
     let mut fields = metadata.to_fields(geometry, tokens, precision)?;
     let mut checksum = Checksum::of_metadata(&fields);
     payload.iter().for_each(|bytes| checksum.add(bytes));

@@ -5,7 +5,6 @@ use half::{bf16, f16};
 use kindling_tensor::Copier;
 
 use super::{Format, LEVELS, Precision, UNIT};
-use crate::elements;
 
 #[inline(always)]
 pub(super) fn from_bf16(number: bf16) -> f32 {
@@ -22,11 +21,8 @@ impl Format {
         let [first, means, spreads, scales, codes] =
             self.parts().map(|len| plane.split_off(..len).unwrap_or_default());
         let (first_row, to) = to.split_at_mut(self.row_bytes().min(to.len()));
-        elements::narrow(
-            self.dtype,
-            &bytemuck::cast_slice(first)[..first_row.len() / self.dtype.size()],
-            first_row,
-        );
+        self.dtype
+            .narrow(&bytemuck::cast_slice(first)[..first_row.len() / self.dtype.size()], first_row);
         let [means, spreads] = [means, spreads].map(|part| {
             bytemuck::cast_slice(part).iter().copied().map(from_bf16).collect::<Vec<_>>()
         });
@@ -66,7 +62,7 @@ impl Format {
             {
                 *number = f32::from(level as i8) * scale * spread + mean;
             }
-            elements::narrow(self.dtype, &numbers, to);
+            self.dtype.narrow(&numbers, to);
         }
     }
 }
@@ -100,7 +96,7 @@ fn every_level_of_simd_restores_the_same_bits() {
             (0..9 * dim).map(|at| (at as f32).sin()).collect::<Vec<_>>(),
         );
         let mut plane = kindling_tensor::Buffer::new(9 * format.row_bytes()).unwrap();
-        elements::narrow(dtype, &numbers, &mut plane);
+        dtype.narrow(&numbers, &mut plane);
         let quantized = format.quantize(&plane).unwrap().unwrap();
         let [best, baseline] = [Level::new(), Level::baseline()].map(|level| {
             format.decode_at(level, &quantized, Copier::for_output(usize::MAX), &mut plane);

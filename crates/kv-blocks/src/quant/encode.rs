@@ -2,13 +2,13 @@ use fearless_simd::{Level, dispatch};
 use half::{bf16, f16};
 
 use super::{Format, LEVELS, Precision, UNIT};
-use crate::{FloatType, elements};
+use crate::FloatType;
 
 impl Format {
     /// False if the plane cannot be quantised.
     pub(super) fn encode(self, plane: &[u8], to: &mut [u8], numbers: &mut Vec<f32>) -> bool {
         numbers.resize(self.tokens * self.dim, 0.0);
-        elements::widen(self.dtype, plane, numbers);
+        self.dtype.widen(plane, numbers);
         dispatch!(Level::new(), _simd => self.encode_numbers(numbers, to))
     }
 

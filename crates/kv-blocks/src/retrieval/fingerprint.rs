@@ -5,7 +5,7 @@
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::{Geometry, Rope, elements};
+use crate::{Geometry, Rope};
 
 /// A fingerprint is of the keys of the last of so many layers, so a query needs no deeper ones.
 pub const RETRIEVAL_LAYERS: usize = 4;
@@ -29,7 +29,7 @@ pub(crate) fn fingerprint(
         .nth(layers.min(RETRIEVAL_LAYERS) - 1)
         .unwrap_or_default();
     let mut numbers = vec![0.0; layer.len() / dtype.size()];
-    elements::widen(dtype, layer, &mut numbers);
+    dtype.widen(layer, &mut numbers);
     if !numbers.iter().all(|number| number.is_finite()) {
         return None;
     }

@@ -32,13 +32,13 @@ pub struct StoreOptions {
 impl StoreOptions {
     pub(super) fn check(&self) -> Result<(), Error> {
         if !(1..=1 << 16).contains(&self.block_size) {
-            return Err(Error::BadOption("the block size must be from 1 to 65,536"));
+            return Err(Error::BadSetting("the block size must be from 1 to 65,536"));
         }
         if self.folder.is_some() && self.disk_budget < 64 << 10 {
-            return Err(Error::BadOption("the disk budget must be at least 64 KiB"));
+            return Err(Error::BadSetting("the disk budget must be at least 64 KiB"));
         }
         if self.shared_deadline > Duration::from_secs(3600) {
-            return Err(Error::BadOption("the shared tier's deadline must be an hour or less"));
+            return Err(Error::BadSetting("the shared tier's deadline must be an hour or less"));
         }
         Ok(())
     }

@@ -39,7 +39,7 @@ impl Store {
         let rope = identity
             .retrieval
             .clone()
-            .ok_or(Error::BadOption("store and search blocks under `Identity::with_retrieval`"))?;
+            .ok_or(Error::BadSetting("store and search blocks under `Identity::with_retrieval`"))?;
         let scope = key::root(&self.own(identity), self.shared().options.block_size);
         Ok(Retriever {
             store: self.clone(),
@@ -70,12 +70,12 @@ impl Retriever {
         if layers < needed || [kv_heads, key_dim] != [expected.kv_heads, expected.key_dim] {
             return Err(Error::WrongGeometry { expected, found });
         } else if tokens < 2 {
-            return Err(Error::BadOption("a query needs the keys of two tokens or more"));
+            return Err(Error::BadSetting("a query needs the keys of two tokens or more"));
         }
         let mut layer = kindling_tensor::Buffer::for_shape(&[kv_heads, tokens, key_dim], dtype)?;
         HostView::read(&keys.clone().narrow(0, needed - 1, 1))?.copy_to(&[], &mut layer);
         let query = fingerprint(&layer, Geometry { layers: 1, ..found }, position, &self.rope)
-            .ok_or(Error::BadOption("the query's keys hold NaN or infinity"))?;
+            .ok_or(Error::BadSetting("the query's keys hold NaN or infinity"))?;
         self.catch_up();
         Ok(self
             .table

@@ -67,7 +67,7 @@ fn inspect_and_export_a_file() {
         let tensor = SafeTensors::deserialize(&bytes).unwrap().tensor(name).unwrap();
         assert_eq!((tensor.shape(), tensor.data()), (&shape[..], &expected[..]));
     }
-    assert_refused(folder, "export a.eng -o ./a.eng", "overwrite");
+    assert_refused(folder, "export a.eng -o ./a.eng", "overwritten");
     assert_refused(folder, "verify .", "not a store");
     assert_eq!(run(folder, "export a.eng").0, 2);
 }
@@ -91,12 +91,13 @@ fn replay_a_trace() {
 
     assert_refused(
         folder,
-        "replay t.jsonl --capacity-blocks 9 --block-tokens 1024",
-        "--block-tokens",
+        "replay t.jsonl --capacity-blocks 9 --block-size 1024",
+        "size is not 1024",
     );
-    for (text, cause) in
-        [("", "no request"), ("{\"hash_ids\": []}\n{\"ids\": [1]}", "line 2 is not a request")]
-    {
+    for (text, cause) in [
+        ("", "no request"),
+        ("{\"hash_ids\": []}\n{\"ids\": [1]}", "line 2 of the trace is not a request"),
+    ] {
         fs::write(folder.join("t.jsonl"), text).unwrap();
         assert_refused(folder, "replay t.jsonl --capacity-blocks 9", cause);
     }

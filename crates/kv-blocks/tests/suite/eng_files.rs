@@ -146,8 +146,8 @@ fn refusals_name_their_cause() {
         (edited("compression", "int8"), "`layer_0_keys` is F16"),
         (edited("kindling_format", "9"), "newer kv-blocks"),
         (edited("n_layers", "1"), "more layers"),
-        (edited("n_layers", "999999999999"), "`layer_2_keys` is missing"),
-        (edited("context_len", "999999999999"), "its metadata says"),
+        (edited("n_layers", "9999999"), "`layer_2_keys` is missing"),
+        (edited("context_len", "9999999"), "its metadata says"),
         (edited("head_dim", "-1"), "not a count"),
     ];
     for (bytes, cause) in cases {

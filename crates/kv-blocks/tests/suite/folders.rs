@@ -23,6 +23,15 @@ fn names(folder: &Path) -> Vec<String> {
     names
 }
 
+/// The sample must keep opening: never rewrite it.
+#[test]
+fn a_pool_of_format_1_comes_back() {
+    let device = Device::flex();
+    let pool = BlockPool::load("tests/samples/pool-1", &device).unwrap();
+    assert_eq!((pool.model_id(), pool.block_size(), pool.blocks().len()), ("../org/model", 4, 2));
+    assert_eq!(bits(&pool.assemble().unwrap()), bits(&counting([2, 2, 6, 3], &device)));
+}
+
 fn a_pool_comes_back_as_it_was(device: &Device) {
     let folder = tempfile::tempdir().unwrap();
     let mut pool = pool_of(6, device);

@@ -11,6 +11,8 @@ mod saved;
 mod sets;
 mod streams;
 
+use rayon::prelude::*;
+
 use self::cells::Cells;
 use self::channel::Channel;
 pub use self::channel::Kind;
@@ -24,6 +26,19 @@ use crate::Error;
 
 /// The most steps that a learned token spans.
 const LOOKAHEAD: usize = 32;
+const EPISODES_AT_A_TIME: usize = 2048;
+/// Fewer are encoded sooner than another thread wakes.
+const VALUES_PER_TASK: usize = 2048;
+
+/// Lower than a bare vocabulary's limit, as a codec keeps each token's cells at hand.
+fn check_vocab_size(vocab_size: usize) -> Result<(), Error> {
+    if vocab_size > 1 << 20 {
+        return Err(Error::BadSetting(format!(
+            "{vocab_size} tokens are past a codec's limit of 2^20"
+        )));
+    }
+    Ok(())
+}
 
 /// Turns episodes into tokens and back, with every value within its dimension's tolerance.
 ///
@@ -89,12 +104,23 @@ impl Codec {
         self.encode_numbered(episode.into(), 0)
     }
 
-    /// The tokens of each episode in turn. An error says which.
+    /// The tokens of each episode in turn, encoded on all cores. An error says which.
     pub fn encode_each(
         &self,
         episodes: &[Episode<'_>],
     ) -> impl Iterator<Item = Result<Vec<u32>, Error>> {
-        episodes.iter().enumerate().map(|(index, &episode)| self.encode_numbered(episode, index))
+        (0..).step_by(EPISODES_AT_A_TIME).zip(episodes.chunks(EPISODES_AT_A_TIME)).flat_map(
+            |(first, episodes)| {
+                let values = episodes.iter().map(|episode| episode.actions.len()).sum::<usize>();
+                let numbered = episodes
+                    .par_iter()
+                    .enumerate()
+                    .with_min_len(VALUES_PER_TASK * episodes.len() / values.max(1));
+                numbered
+                    .map(|(index, &episode)| self.encode_numbered(episode, first + index))
+                    .collect::<Vec<_>>()
+            },
+        )
     }
 
     fn encode_numbered(&self, episode: Episode<'_>, index: usize) -> Result<Vec<u32>, Error> {

@@ -3,7 +3,7 @@
 use super::channel::Channel;
 use super::sets::{self, Sets};
 use super::streams::Streams;
-use super::{Codec, Tokens};
+use super::{Codec, Tokens, check_vocab_size};
 use crate::runs::Run;
 use crate::temporal::Rule;
 use crate::{Error, Vocabulary};
@@ -56,6 +56,8 @@ impl TryFrom<Saved> for Codec {
         }
         dimensions.iter().enumerate().try_for_each(|(index, channel)| channel.check(index))?;
         let bins = sets::bins(&dimensions)?;
+        let merged = bins.atoms() + spatial_merges.len() + temporal_merges.len();
+        check_vocab_size(runs.as_ref().map_or(merged, Vec::len))?;
         let tokens = match runs {
             None => {
                 Tokens::Sets(Sets::new(Vocabulary::new(bins, spatial_merges)?, temporal_merges)?)

@@ -44,9 +44,4 @@ impl Temporal {
     pub(crate) fn rules(&self) -> &[Rule] {
         &self.rules
     }
-
-    /// The rule that makes `token`, unless it is a spatial one.
-    pub(crate) fn rule_of(&self, token: u32) -> Option<Rule> {
-        self.rules.get(token.checked_sub(self.first_child)? as usize).copied()
-    }
 }

@@ -255,13 +255,13 @@ fn batches_and_masks_as_tensors(device: &Device) {
     let (batch, forbidden) =
         codec.training_batch(&[Episode::from(&short), Episode::from(&long)], device).unwrap();
     let [tokens, others] = [&short, &long].map(|actions| codec.encode(actions).unwrap());
-    assert_eq!(batch.tokens.to_data().iter::<u32>().take(tokens.len()).collect::<Vec<_>>(), tokens);
+    assert_eq!(batch.ids.to_data().iter::<u32>().take(tokens.len()).collect::<Vec<_>>(), tokens);
     assert_eq!(
-        batch.is_padding.int().sum().into_scalar::<i64>(),
+        batch.attention_mask.bool_not().int().sum().into_scalar::<i64>(),
         tokens.len().abs_diff(others.len()) as i64
     );
     assert_eq!(
-        forbidden.clone().int().gather(2, batch.tokens.unsqueeze_dim(2)).sum().into_scalar::<i64>(),
+        forbidden.clone().int().gather(2, batch.ids.unsqueeze_dim(2)).sum().into_scalar::<i64>(),
         0
     );
 

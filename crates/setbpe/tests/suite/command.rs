@@ -16,7 +16,7 @@ const STEPS: usize = 25;
 const FIT: &str = "--tolerance 0.01,0.05,0.1,0.01 --kind absolute,difference,discrete,absolute --vocab-size 120 -o codec.json";
 
 /// The JSON result, or else the error.
-fn run(folder: &Path, arguments: &str) -> Value {
+pub(crate) fn run(folder: &Path, arguments: &str) -> Value {
     let output = Command::new(env!("CARGO_BIN_EXE_setbpe"))
         .args(arguments.split(' '))
         .arg("--json")
@@ -157,7 +157,8 @@ fn every_layout_gives_the_same_tokens_which_decode() {
             worst
         );
     }
-    assert_eq!(fs::read_to_string(folder.join("e.svg")).unwrap().matches("<polyline").count(), 8);
+    let chart = fs::read_to_string(folder.join("e.svg")).unwrap();
+    assert_eq!(["#94A3B8", "#C2410C"].map(|colour| chart.matches(colour).count()), [4, 4]);
     assert_refused(folder, "encode codec.json c.npy -o c.npy", "would be overwritten");
     assert_refused(folder, "encode codec.json c.npy --horizon 26 -o t", "no episode has");
     assert_refused(

@@ -3,6 +3,7 @@
 mod codec;
 #[cfg(feature = "cli")]
 mod command;
+mod formats;
 mod model;
 mod refusals;
 mod training;

@@ -3,6 +3,8 @@
 #[cfg(feature = "hdf5")]
 mod files;
 #[cfg(feature = "hdf5")]
+mod formats;
+#[cfg(feature = "hdf5")]
 mod layouts;
 mod lookups;
 mod model;

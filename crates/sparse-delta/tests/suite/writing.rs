@@ -3,7 +3,7 @@ use std::ops::ControlFlow;
 use burn::tensor::{Device, Tensor};
 use hdf5::types::VarLenUnicode;
 use sparse_delta::{
-    Attention, CacheWriter, DEFAULT_BUDGET, Error, Genes, Precision, RawFeatures, Table, repack,
+    Attention, CacheWriter, DEFAULT_BUDGET, Error, Genes, RawFeatures, Table, ValueType, repack,
 };
 
 use crate::{identity, numbers};
@@ -14,10 +14,10 @@ fn dense(rows: [[f32; 3]; 3]) -> Tensor<2> {
 
 #[test]
 fn a_written_cache_keeps_the_largest_of_each_row() {
-    for precision in [Precision::F16, Precision::F32] {
+    for value_type in [ValueType::F16, ValueType::F32] {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("cache.h5");
-        let mut writer = CacheWriter::create(&path, 3, 2, precision).unwrap();
+        let mut writer = CacheWriter::create(&path, 3, 2, value_type).unwrap();
         writer.push("zero", &dense([[0.0; 3]; 3])).unwrap();
         let refusal =
             writer.push("bad", &dense([[0.0; 3], [0.0, 0.0, f32::NAN], [0.0; 3]])).unwrap_err();
@@ -41,7 +41,10 @@ fn a_written_cache_keeps_the_largest_of_each_row() {
         let differences = features.lookup(&[("zero", "é")], Genes::All, &Device::flex()).unwrap();
         assert_eq!(numbers(differences), [0.5, 0.0, 1.0, 2.0, 2.0, 0.0, 1.0, -4.0, 0.0]);
         assert!(
-            CacheWriter::create(&path, 3, 2, precision).unwrap_err().to_string().contains("exists")
+            CacheWriter::create(&path, 3, 2, value_type)
+                .unwrap_err()
+                .to_string()
+                .contains("exists")
         );
     }
 }
@@ -51,7 +54,7 @@ fn unfinished_work_leaves_nothing_and_a_repack_loses_nothing() {
     let folder = tempfile::tempdir().unwrap();
     let (source, target) = (folder.path().join("cache.h5"), folder.path().join("fast.h5"));
     let started = |path| {
-        let mut writer = CacheWriter::create(path, 3, 2, Precision::F16).unwrap();
+        let mut writer = CacheWriter::create(path, 3, 2, ValueType::F16).unwrap();
         writer.push("a", &dense([[1.0; 3]; 3])).unwrap();
         assert!(writer.push("b", &dense([[1e5; 3]; 3])).is_err());
         writer

@@ -8,7 +8,7 @@ use std::fmt;
 use minijinja::Environment;
 use serde_json::{Map, Value};
 
-use crate::model::read_text;
+use crate::model::{MAX_CONFIG_MIB, read_text};
 use crate::{Error, Model, TokenCounter};
 
 /// What transformers' `apply_chat_template` takes. It deserialises from an object with these keys.
@@ -47,7 +47,7 @@ impl ChatTemplate {
     pub fn load(model: impl Into<Model>) -> Result<Self, Error> {
         let model = model.into();
         let read = |name: &str| match model.file(name) {
-            Ok(path) => read_text(&path)
+            Ok(path) => read_text(&path, MAX_CONFIG_MIB)
                 .map(Some)
                 .map_err(|error| Error::BadFile { path, reason: error.to_string() }),
             Err(Error::MissingFile(_) | Error::NotOnHub { .. }) => Ok(None),

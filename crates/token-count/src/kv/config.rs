@@ -1,5 +1,7 @@
 //! A `config.json`, with the defaults of its family for what it leaves out.
 
+use std::borrow::Cow;
+
 use serde_json::{Map, Value};
 
 use crate::Error;
@@ -56,28 +58,34 @@ impl<'a> Config<'a> {
         Ok(Self { family, overrides: None, given, defaults })
     }
 
-    pub(super) fn of_layer(&self, layer: usize) -> Self {
-        let mut all =
-            self.given.get("per_layer_config").and_then(Value::as_object).into_iter().flatten();
-        let overrides = all
-            .find(|(number, _)| number.parse() == Ok(layer))
-            .and_then(|(_, own)| own.as_object());
-        Self { overrides, ..self.clone() }
+    /// The config as each of so many layers sees it.
+    pub(super) fn by_layer(&self, layers: usize) -> Vec<Self> {
+        let mut configs = vec![self.clone(); layers];
+        for (number, own) in
+            self.given.get("per_layer_config").and_then(Value::as_object).into_iter().flatten()
+        {
+            if let Some(config) =
+                number.parse().ok().and_then(|number: usize| configs.get_mut(number))
+            {
+                config.overrides = own.as_object();
+            }
+        }
+        configs
     }
 
     /// The first of some names for one key. A null that is given hides the family's default.
-    pub(super) fn get(&self, names: &str) -> Option<Value> {
+    pub(super) fn get(&self, names: &str) -> Option<Cow<'a, Value>> {
         let given = self.overrides.into_iter().chain([self.given]);
         let mut given = given
             .flat_map(|config| names.split('|').filter_map(|name| config.get(name)))
             .peekable();
         if given.peek().is_some() {
-            return given.find(|value| !value.is_null()).cloned();
+            return given.find(|value| !value.is_null()).map(Cow::Borrowed);
         }
         let mut defaults = self.defaults.split(' ').filter_map(|default| default.split_once('='));
         defaults
             .find(|(key, _)| names.split('|').any(|name| name == *key))
-            .and_then(|(_, value)| value.parse().ok())
+            .and_then(|(_, value)| value.parse().ok().map(Cow::Owned))
     }
 
     pub(super) fn flag(&self, names: &str) -> Option<bool> {
@@ -86,7 +94,7 @@ impl<'a> Config<'a> {
 
     /// A whole number, which may be 0.
     pub(super) fn count(&self, names: &str) -> Result<Option<u64>, Error> {
-        let number = |value: Value| {
+        let number = |value: Cow<'_, Value>| {
             let number = value
                 .as_f64()
                 .filter(|number| number.fract() == 0.0 && (0.0..u32::MAX.into()).contains(number));

@@ -2,14 +2,15 @@
 
 mod config;
 mod geometry;
+mod kinds;
 mod layers;
 mod serving;
 
 pub use self::geometry::KvGeometry;
+pub use self::kinds::LayerKind;
 use self::layers::Layer;
-pub use self::layers::LayerKind;
 pub use self::serving::{KvDtype, Serving};
-use crate::model::{CONFIG_FILE, read_text};
+use crate::model::{CONFIG_FILE, MAX_CONFIG_MIB, read_text};
 use crate::{Error, Model};
 
 /// What each layer of a model keeps, as its `config.json` says.
@@ -47,18 +48,20 @@ impl KvLayout {
     pub fn load(model: impl Into<Model>) -> Result<Self, Error> {
         let path = model.into().file(CONFIG_FILE)?;
         let bad = |reason: String| Error::BadFile { path: path.clone(), reason };
-        Self::from_json(&read_text(&path).map_err(|error| bad(error.to_string()))?).map_err(
-            |error| match error {
+        Self::from_json(&read_text(&path, MAX_CONFIG_MIB).map_err(|error| bad(error.to_string()))?)
+            .map_err(|error| match error {
                 Error::BadConfig(reason) => {
                     Error::BadConfig(format!("{}: {reason}", path.display()))
                 }
                 error => error,
-            },
-        )
+            })
     }
 
     /// From the contents of a `config.json`. A family or a kind of layer that is not known is refused by name.
     pub fn from_json(json: &str) -> Result<Self, Error> {
+        if json.len() as u64 > MAX_CONFIG_MIB << 20 {
+            return Err(Error::BadConfig(format!("it is past the limit of {MAX_CONFIG_MIB} MiB")));
+        }
         // Python writes these, in keys that no size depends on.
         let json =
             json.replace("-Infinity", "null").replace("Infinity", "null").replace("NaN", "null");

@@ -11,7 +11,7 @@ pub enum KvDtype {
     F32,
     F16,
     #[default]
-    Bf16,
+    BF16,
     Fp8,
     /// llama.cpp's, of 34 bytes for 32 numbers.
     Q8_0,
@@ -23,7 +23,7 @@ impl KvDtype {
     fn bytes_for_32(self) -> u128 {
         match self {
             Self::F32 => 128,
-            Self::F16 | Self::Bf16 => 64,
+            Self::F16 | Self::BF16 => 64,
             Self::Fp8 => 32,
             Self::Q8_0 => 34,
             Self::Q4_0 => 18,
@@ -38,7 +38,7 @@ impl FromStr for KvDtype {
         match name.to_lowercase().as_str() {
             "f32" | "fp32" | "float32" => Ok(Self::F32),
             "f16" | "fp16" | "float16" => Ok(Self::F16),
-            "bf16" | "bfloat16" => Ok(Self::Bf16),
+            "bf16" | "bfloat16" => Ok(Self::BF16),
             "fp8" => Ok(Self::Fp8),
             "q8_0" => Ok(Self::Q8_0),
             "q4_0" => Ok(Self::Q4_0),
@@ -57,7 +57,7 @@ pub struct Serving {
     /// Sequences. Default 1.
     pub batch: u32,
     /// Each layer's tokens are rounded up to a multiple of this. Default 1.
-    pub block_tokens: u32,
+    pub block_size: u32,
     /// Devices that share the heads. More devices than heads hold copies, as all do of a latent. Default 1.
     pub tensor_parallel: u32,
     /// Whether sliding and chunked layers keep only their window; some engines keep everything. Default true.
@@ -69,7 +69,7 @@ impl Default for Serving {
         Self {
             dtype: KvDtype::default(),
             batch: 1,
-            block_tokens: 1,
+            block_size: 1,
             tensor_parallel: 1,
             honor_windows: true,
         }
@@ -78,7 +78,7 @@ impl Default for Serving {
 
 impl Serving {
     pub(super) fn check(self) -> Result<(), Error> {
-        if [self.batch, self.block_tokens, self.tensor_parallel].contains(&0) {
+        if [self.batch, self.block_size, self.tensor_parallel].contains(&0) {
             return Err(Error::BadSetting(
                 "the batch, the block and the tensor parallelism must be at least 1".into(),
             ));
@@ -91,7 +91,7 @@ impl Serving {
         let kept =
             layer.window.filter(|_| self.honor_windows).map_or(tokens, |window| tokens.min(window));
         let (kept, devices) = (
-            u128::from(kept).next_multiple_of(self.block_tokens.into()),
+            u128::from(kept).next_multiple_of(self.block_size.into()),
             u64::from(self.tensor_parallel),
         );
         let mut bytes = 0u128;

@@ -2,17 +2,16 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use indicatif::{HumanBytes, ProgressBar};
+use kindling_cli::{Output, Report, progress_bar};
 use kindling_tensor::{Backend, HostView};
 use kv_blocks::maintenance::{self, Usage};
 use kv_blocks::{FloatType, Kv, eng};
 use safetensors::Dtype;
 use safetensors::tensor::TensorView;
 use serde_json::{Value, json};
-
-use crate::{Report, progress_bar};
 
 fn describe(usage: Usage) -> (String, Value) {
     (
@@ -43,12 +42,16 @@ pub(crate) fn inspect(path: &Path) -> Result<Report> {
     }
     text += &format!("\n  unreachable: {}", unreachable.0);
     json["unreachable"] = unreachable.1;
-    Ok(Report { text, json, is_failure: false })
+    Report::new(text, json)
 }
 
 fn inspect_file(path: &Path) -> Result<Report> {
-    let eng::Summary { geometry, tokens, compression, has_checksum, metadata, .. } =
+    let eng::Summary { geometry, tokens, compression, has_checksum, mut metadata, .. } =
         eng::inspect(path)?;
+    // A fingerprint or a block's tokens would fill the screen.
+    for value in metadata.extra.values_mut().filter(|value| value.len() > 200) {
+        *value = format!("({} bytes)", value.len());
+    }
     let fields = [
         ("model_id", json!(metadata.model_id)),
         ("compression", json!(compression)),
@@ -68,11 +71,11 @@ fn inspect_file(path: &Path) -> Result<Report> {
     ];
     // Values stay JSON in the text too, so that a file's strings cannot drive the terminal.
     let text = fields.each_ref().map(|(name, value)| format!("{name:<17}{value}")).join("\n");
-    Ok(Report { text, json: fields.into_iter().collect(), is_failure: false })
+    Report::new(text, fields.into_iter().collect::<Value>())
 }
 
 pub(crate) fn verify(path: &Path) -> Result<Report> {
-    let bar = progress_bar();
+    let bar = progress_bar("blocks", 0);
     let faults = maintenance::verify(path, advance(&bar))?;
     let blocks = bar.position() as usize;
     let lacks_checksum = eng::inspect(path).is_ok_and(|summary| !summary.has_checksum);
@@ -81,32 +84,27 @@ pub(crate) fn verify(path: &Path) -> Result<Report> {
     let faults: Vec<_> = faults.iter().map(ToString::to_string).collect();
     let summary =
         format!("{} of {blocks} blocks are sound{note}", blocks.saturating_sub(faults.len()));
-    Ok(Report {
-        text: [faults.as_slice(), &[summary]].concat().join("\n"),
-        json: json!({"blocks": blocks, "faults": faults, "checksums": note.is_empty()}),
-        is_failure: !faults.is_empty(),
-    })
+    let json = json!({"blocks": blocks, "faults": faults, "checksums": note.is_empty()});
+    Ok(Report::new(summary, json)?.with_problems(faults))
 }
 
 pub(crate) fn collect_garbage(folder: &Path, max_bytes: Option<u64>) -> Result<Report> {
-    let deleted =
-        describe(maintenance::collect_garbage(folder, max_bytes, advance(&progress_bar()))?);
+    let deleted = describe(maintenance::collect_garbage(
+        folder,
+        max_bytes,
+        advance(&progress_bar("blocks", 0)),
+    )?);
     let left = describe(maintenance::inspect(folder)?.total);
-    Ok(Report {
-        text: format!("deleted {}; {} left", deleted.0, left.0),
-        json: json!({"deleted": deleted.1, "left": left.1}),
-        is_failure: false,
-    })
+    Report::new(
+        format!("deleted {}; {} left", deleted.0, left.0),
+        json!({"deleted": deleted.1, "left": left.1}),
+    )
 }
 
 pub(crate) fn export(file: &Path, output: &Path) -> Result<Report> {
+    Output::new(output, [file])?;
     let device = Backend::Flex.device().context("feature `cli` turns on `flex`")?;
     let (Kv { keys, values }, _) = eng::load(file, &device)?;
-    ensure!(
-        output.canonicalize().ok() != Some(file.canonicalize()?),
-        "the output would overwrite {}",
-        file.display()
-    );
     let (keys, values) = (HostView::read(&keys)?, HostView::read(&values)?);
     let dtype = match keys.dtype() {
         FloatType::F32 => Dtype::F32,
@@ -126,14 +124,8 @@ pub(crate) fn export(file: &Path, output: &Path) -> Result<Report> {
     }
     safetensors::serialize_to_file(tensors, None, output)
         .with_context(|| output.display().to_string())?;
-    Ok(Report {
-        text: format!(
-            "keys {:?} and values {:?}, in {}",
-            keys.shape(),
-            values.shape(),
-            keys.dtype()
-        ),
-        json: json!({"keys": keys.shape(), "values": values.shape(), "dtype": keys.dtype().to_string()}),
-        is_failure: false,
-    })
+    Report::new(
+        format!("keys {:?} and values {:?}, in {}", keys.shape(), values.shape(), keys.dtype()),
+        json!({"keys": keys.shape(), "values": values.shape(), "dtype": keys.dtype().to_string()}),
+    )
 }

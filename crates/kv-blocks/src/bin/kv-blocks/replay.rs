@@ -1,13 +1,16 @@
+use std::fs::File;
+use std::io::BufReader;
 use std::num::NonZero;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use cache_stats::HitRateCurve;
-use kv_blocks::{Policy, Replay};
+use kindling_cli::{Output, Report, progress_bar};
+use kv_blocks::{Policy, Replay, read_trace};
 use rayon::prelude::*;
 use serde_json::json;
 
-use crate::{Report, chart, progress_bar, trace};
+use crate::chart;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum PolicyName {
@@ -26,7 +29,7 @@ pub(crate) struct Options {
     policy: PolicyName,
     /// Tokens in the trace's blocks; a request's partial last block does not count
     #[arg(long, default_value = "512", value_name = "N")]
-    block_tokens: NonZero<usize>,
+    block_size: NonZero<usize>,
     /// Draw the hit rate by capacity, beside LRU's
     #[arg(long, value_name = "FILE")]
     svg: Option<PathBuf>,
@@ -34,27 +37,27 @@ pub(crate) struct Options {
 
 pub(crate) fn run(options: &Options) -> Result<Report> {
     let Options { trace: path, capacity_blocks: capacities, .. } = options;
-    let requests = trace::read(path, options.block_tokens.get())
-        .with_context(|| path.display().to_string())?;
-    let svg = options.svg.as_ref();
-    ensure!(
-        svg.and_then(|svg| svg.canonicalize().ok())
-            .is_none_or(|svg| path.canonicalize().ok() != Some(svg)),
-        "the chart would overwrite the trace"
-    );
-
+    let svg = options.svg.as_ref().map(|svg| Output::new(svg, [path])).transpose()?;
+    let read = || {
+        let requests = read_trace(BufReader::new(File::open(path)?), options.block_size.get())?;
+        ensure!(
+            requests.iter().any(|blocks| !blocks.is_empty()),
+            "it has no request of a full block"
+        );
+        Ok(requests)
+    };
+    let requests = read().with_context(|| path.display().to_string())?;
     let mut policies = vec![("adaptive", Policy::Adaptive), ("lru", Policy::Lru)];
     policies.retain(|(_, policy)| match options.policy {
         PolicyName::Adaptive => *policy == Policy::Adaptive || svg.is_some(),
         PolicyName::Lru => *policy == Policy::Lru,
     });
-    let bar = progress_bar();
-    bar.set_length((policies.len() * capacities.len() * requests.len().div_ceil(1000)) as u64);
+    let bar = progress_bar("requests", policies.len() * capacities.len() * requests.len());
     let point = |policy, capacity| {
         let mut replay = Replay::new(capacity, policy);
         for some in requests.chunks(1000) {
             some.iter().for_each(|blocks| _ = replay.request(blocks));
-            bar.inc(1);
+            bar.inc(some.len() as u64);
         }
         (capacity, replay.hit_rate())
     };
@@ -63,7 +66,7 @@ pub(crate) fn run(options: &Options) -> Result<Report> {
     };
     let curves: Vec<(&str, Vec<_>)> = policies.iter().map(curve_of).collect();
     if let Some(svg) = svg {
-        std::fs::write(svg, chart::draw(&curves)).with_context(|| svg.display().to_string())?;
+        svg.write(|file| Ok(file.write_all(chart::draw(&curves)?.as_bytes())?))?;
     }
 
     let (estimate, (policy, curve)) = (HitRateCurve::new(), &curves[0]);
@@ -79,5 +82,5 @@ pub(crate) fn run(options: &Options) -> Result<Report> {
     json["policy"] = json!(policy);
     json["requests"] = json!(requests.len());
     json["curve"] = points.into();
-    Ok(Report { text, json, is_failure: false })
+    Report::new(text, json)
 }

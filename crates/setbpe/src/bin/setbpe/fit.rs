@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
+use kindling_cli::npy::{Array, read_integers};
+use kindling_cli::{Output, Report, progress_bar};
 use serde_json::json;
 use setbpe::{Bins, Codec, Dimension, FitProgress, Kind, Layout, Records};
 
-use crate::Report;
-use crate::data::{Source, npy};
-use crate::output::{Output, progress_bar};
+use crate::data::Source;
 
 #[derive(clap::Args)]
 pub(crate) struct TrainOptions {
@@ -31,11 +31,10 @@ pub(crate) struct TrainOptions {
 }
 
 pub(crate) fn train(options: &TrainOptions) -> Result<Report> {
-    let inputs: Vec<_> =
-        options.weights.iter().chain([&options.codes]).map(PathBuf::as_path).collect();
-    let (output, bins) = (Output::new(&options.output, &inputs)?, Bins::new(options.bins.clone())?);
-    let (shape, cells) =
-        npy::read_integers(&options.codes).with_context(|| options.codes.display().to_string())?;
+    let inputs = options.weights.iter().chain([&options.codes]);
+    let (output, bins) = (Output::new(&options.output, inputs)?, Bins::new(options.bins.clone())?);
+    let Array { shape, values: cells } =
+        read_integers(&options.codes).with_context(|| options.codes.display().to_string())?;
     ensure!(
         matches!(shape[..], [_, dimensions] if dimensions == bins.dimensions()),
         "the codes are {shape:?}, not [rows, {}] as --bins says",
@@ -45,7 +44,7 @@ pub(crate) fn train(options: &TrainOptions) -> Result<Report> {
         Some(path) => Records::weighted(
             &bins,
             cells,
-            npy::read_integers(path).with_context(|| path.display().to_string())?.1,
+            read_integers(path).with_context(|| path.display().to_string())?.values,
         ),
         None => Records::aggregate(&bins, &cells),
     }?;
@@ -57,7 +56,7 @@ pub(crate) fn train(options: &TrainOptions) -> Result<Report> {
         "{} merges: {:.3} tokens an action, from {:.3}",
         report.merges, report.tokens_per_action, report.tokens_per_action_initial
     );
-    Ok((text, json!(report)))
+    Report::new(text, report)
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -107,7 +106,7 @@ fn for_each_dimension<T: Copy>(option: &str, given: &[T], dimensions: usize) -> 
 
 pub(crate) fn fit(options: &FitOptions) -> Result<Report> {
     let (output, data) =
-        (Output::new(&options.output, &[&options.source.data])?, options.source.read(None)?);
+        (Output::new(&options.output, [&options.source.data])?, options.source.read(None)?);
     let kinds =
         for_each_dimension("--kind", &options.kind, data.dimensions)?.into_iter().map(|name| {
             match name {
@@ -150,8 +149,8 @@ pub(crate) fn fit(options: &FitOptions) -> Result<Report> {
         episodes.len(),
         data.dimensions
     );
-    Ok((
+    Report::new(
         text,
         json!({"layout": layout, "vocab_size": codec.vocab_size(), "episodes": episodes.len(), "dimensions": data.dimensions}),
-    ))
+    )
 }

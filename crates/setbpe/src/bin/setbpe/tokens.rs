@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use kindling_cli::{Output, Report, npy, progress_bar, read_text};
 use serde_json::json;
 use setbpe::Codec;
 
-use crate::Report;
-use crate::data::{Pieces, Source, npy, read_text};
-use crate::output::{Output, progress_bar};
+use crate::data::{MAX_TEXT_MIB, Pieces, Source};
+
+const MAX_CODEC_MIB: u64 = 256;
 
 #[derive(serde::Serialize, serde::Deserialize)]
 // A misspelt `start` would otherwise decode from zero.
@@ -23,7 +24,7 @@ struct Line {
 }
 
 pub(crate) fn read_codec(path: &Path) -> Result<Codec> {
-    let read = || anyhow::Ok(serde_json::from_str(&read_text(path)?)?);
+    let read = || anyhow::Ok(serde_json::from_str(&read_text(path, MAX_CODEC_MIB)?)?);
     read().with_context(|| format!("{} is not a codec", path.display()))
 }
 
@@ -44,7 +45,7 @@ pub(crate) struct EncodeOptions {
 
 pub(crate) fn encode(options: &EncodeOptions) -> Result<Report> {
     let (output, codec) = (
-        Output::new(&options.output, &[&options.codec, &options.source.data])?,
+        Output::new(&options.output, [&options.codec, &options.source.data])?,
         read_codec(&options.codec)?,
     );
     let data = options.source.read(Some(&codec))?;
@@ -65,10 +66,10 @@ pub(crate) fn encode(options: &EncodeOptions) -> Result<Report> {
             },
         )
     })?;
-    Ok((
+    Report::new(
         format!("{tokens} tokens for {} episodes", episodes.len()),
         json!({"episodes": episodes.len(), "tokens": tokens}),
-    ))
+    )
 }
 
 #[derive(clap::Args)]
@@ -86,11 +87,11 @@ pub(crate) struct DecodeOptions {
 
 pub(crate) fn decode(options: &DecodeOptions) -> Result<Report> {
     let (output, codec) = (
-        Output::new(&options.output, &[&options.codec, &options.tokens])?,
+        Output::new(&options.output, [&options.codec, &options.tokens])?,
         read_codec(&options.codec)?,
     );
     let (name, mut episodes) = (options.tokens.display(), Vec::new());
-    let text = read_text(&options.tokens).with_context(|| name.to_string())?;
+    let text = read_text(&options.tokens, MAX_TEXT_MIB).with_context(|| name.to_string())?;
     for (number, line) in (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()) {
         let decode = || {
             let Line { steps, start, tokens, .. } = serde_json::from_str(line)?;
@@ -100,17 +101,20 @@ pub(crate) fn decode(options: &DecodeOptions) -> Result<Report> {
         episodes.push(decode().with_context(|| format!("{name}, line {number}"))?);
     }
     ensure!(!episodes.is_empty(), "{name} has no episodes");
-    let (actions, dimensions) = (episodes.concat(), codec.dimensions());
+    let (values, dimensions) = (episodes.iter().map(Vec::len).sum::<usize>(), codec.dimensions());
     let is_a_block =
         episodes.len() > 1 && episodes.iter().all(|episode| episode.len() == episodes[0].len());
     let shape = if is_a_block {
         vec![episodes.len(), episodes[0].len() / dimensions, dimensions]
     } else {
-        vec![actions.len() / dimensions, dimensions]
+        vec![values / dimensions, dimensions]
     };
-    output.write(|file| npy::write(file, &shape, actions))?;
-    Ok((
+    output.write(|file| {
+        npy::write_header::<f64>(file, &shape)?;
+        Ok(episodes.iter().try_for_each(|actions| file.write_all(bytemuck::cast_slice(actions)))?)
+    })?;
+    Report::new(
         format!("{} episodes, as {shape:?}", episodes.len()),
         json!({"episodes": episodes.len(), "shape": shape}),
-    ))
+    )
 }

@@ -1,7 +1,7 @@
 //! Which cells each token sets, counted from its root step.
 
 use crate::temporal::{MAX_LOOKAHEAD, Temporal};
-use crate::{ABSENT, Error, Vocabulary};
+use crate::{Error, Vocabulary};
 
 /// Cells in all tokens together. Trained codecs have a hundredth of this.
 const MAX_CELLS: usize = 1 << 26;
@@ -42,9 +42,16 @@ pub(in crate::codec) fn of_tokens(
 ) -> Result<Vec<Shape>, Error> {
     let dimensions = spatial.bins().dimensions();
     let (mut shapes, mut total) = (Vec::<Shape>::new(), 0);
-    for token in 0..(spatial.vocab_size() + temporal.rules().len()) as u32 {
+    let mut atoms = (0..).zip(spatial.bins().counts()).flat_map(|(dimension, &bins)| {
+        (0..bins as i32).map(move |value| Cell { offset: 0, dimension, value })
+    });
+    let spatial_rules = spatial.merges().iter().map(|&[left, right]| [left, right, 0]);
+    let mut rules = spatial_rules.chain(temporal.rules().iter().copied());
+    for token in 0..spatial.vocab_size() + temporal.rules().len() {
         let mut cells = Vec::new();
-        if let Some([left, right, offset]) = temporal.rule_of(token) {
+        if let Some(atom) = atoms.next() {
+            cells.push(atom);
+        } else if let Some([left, right, offset]) = rules.next() {
             let later = shapes[right as usize]
                 .cells
                 .iter()
@@ -57,15 +64,12 @@ pub(in crate::codec) fn of_tokens(
             if overlaps || usize::from(cells[cells.len() - 1].offset) >= MAX_LOOKAHEAD {
                 let reason = "joins tokens that overlap in time, or that span too many steps";
                 return Err(Error::BadMerge {
-                    rank: token as usize - spatial.bins().atoms(),
+                    rank: token - spatial.bins().atoms(),
                     left,
                     right,
                     reason,
                 });
             }
-        } else {
-            let row = (0..).zip(spatial.cells_of(token)).filter(|&(_, value)| value != ABSENT);
-            cells.extend(row.map(|(dimension, value)| Cell { offset: 0, dimension, value }));
         }
         total += cells.len();
         if total > MAX_CELLS {

@@ -4,10 +4,10 @@ use std::time::Instant;
 
 use anyhow::Result;
 use burn::tensor::Device;
+use kindling_cli::Report;
 use serde_json::json;
 use sparse_delta::Sampler;
 
-use crate::Report;
 use crate::inputs::Source;
 
 const PAIRS: usize = 48;
@@ -50,5 +50,5 @@ pub(crate) fn run(options: &Options) -> Result<Report> {
         "median_ms": median, "min_ms": times[0], "max_ms": times[batches - 1], "first_ms": first, "batches": batches,
         "pairs": PAIRS, "genes": genes, "width": width, "threads": threads, "cache": attention.cache_stats(),
     });
-    Ok((text, object))
+    Report::new(text, object)
 }

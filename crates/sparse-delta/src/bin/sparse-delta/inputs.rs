@@ -1,12 +1,13 @@
 //! The files that commands read.
 
-use std::fs::File;
-use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use npyz::{NpyFile, Order};
-use sparse_delta::{Attention, Cell, DEFAULT_BUDGET, DEFAULT_TOP_K, RawFeatures, Table, f16};
+use kindling_cli::npy::{Array, read_floats, read_integers};
+use kindling_cli::{Output, read_text};
+use sparse_delta::{Attention, Cell, DEFAULT_BUDGET, DEFAULT_TOP_K, RawFeatures, Table};
+
+const MAX_PAIRS_MIB: u64 = 1024;
 
 #[derive(clap::Args)]
 pub(crate) struct Cache {
@@ -47,80 +48,32 @@ impl Source {
     }
 
     /// Fails now, before any long work, if writing `output` would replace what is read or cannot be done.
-    pub(crate) fn check_output(&self, output: &Path, others: &[Option<&PathBuf>]) -> Result<()> {
-        let Ok(existing) = output.canonicalize() else {
-            let has_folder = std::path::absolute(output)?.with_file_name("").is_dir();
-            ensure!(has_folder, "the folder of {} does not exist", output.display());
-            return Ok(());
-        };
-        ensure!(existing.is_file(), "{} is not a regular file", output.display());
+    pub(crate) fn output(&self, path: &Path, others: &[Option<&PathBuf>]) -> Result<Output> {
         let inputs = [Some(&self.cache.path), self.table.as_ref()];
-        let mut inputs =
-            inputs.iter().chain(others).flatten().flat_map(|input| input.canonicalize());
-        ensure!(
-            inputs.all(|input| input != existing),
-            "{} is an input, and would be overwritten",
-            output.display()
-        );
-        ensure!(
-            hdf5::File::open(&existing).is_err(),
-            "{} is an HDF5 file, and would be overwritten",
-            output.display()
-        );
-        Ok(())
+        let output = Output::new(path, inputs.iter().chain(others).flatten())?;
+        // Under whatever name.
+        let is_hdf5 = hdf5::File::open(path).is_ok();
+        ensure!(!is_hdf5, "{} is an HDF5 file, and would be overwritten", path.display());
+        Ok(output)
     }
 }
 
-/// The file's numbers if they are of one of the types, each converted.
-macro_rules! read_as {
-    ($file:ident, [$($type:ty),+], $convert:expr, $wanted:literal) => {'read: {
-        $(let $file = match $file.try_data::<$type>() {
-            Ok(numbers) => break 'read numbers.map(|number| $convert(number.context("it is cut short")?)).collect::<Result<Vec<_>>>()?,
-            Err(file) => file,
-        };)+
-        bail!("it holds {}, not {}", $file.dtype().descr(), $wanted)
-    }};
-}
-
-fn open_npy(path: &Path) -> Result<NpyFile<BufReader<File>>> {
-    NpyFile::new(BufReader::new(File::open(path)?)).context("it is not an npy file")
-}
-
-#[allow(clippy::useless_conversion, reason = "one expression serves all types")]
 fn read_table(path: &Path) -> Result<Table> {
-    let file = open_npy(path)?;
-    let (&[genes, width], order) = (file.shape(), file.order()) else {
-        bail!("its shape is {:?}, not [genes, width]", file.shape());
-    };
-    let (genes, width) = (genes as usize, width as usize);
-    let mut values =
-        read_as!(file, [f16, f32, f64], |value| anyhow::Ok(f64::from(value) as f32), "floats");
-    if order == Order::Fortran {
-        values = (0..values.len()).map(|at| values[at % width * genes + at / width]).collect();
-    }
-    Ok(Table::new(&values, width)?)
+    let Array { shape, values } = read_floats(path)?;
+    let [_, width] = shape[..] else { bail!("its shape is {shape:?}, not [genes, width]") };
+    Ok(Table::new(&values.into_iter().map(|value| value as f32).collect::<Vec<_>>(), width)?)
 }
 
 pub(crate) fn read_genes(path: &Path) -> Result<Vec<usize>> {
-    let file = open_npy(path)?;
-    ensure!(
-        file.shape().iter().filter(|&&len| len != 1).count() <= 1,
-        "its shape is {:?}, not [genes]",
-        file.shape()
-    );
-    let index =
-        |gene: i128| usize::try_from(gene).with_context(|| format!("there is no gene {gene}"));
-    Ok(read_as!(
-        file,
-        [i64, i32, i16, i8, u64, u32, u16, u8],
-        |gene| index(i128::from(gene)),
-        "integers"
-    ))
+    let Array { shape, values } = read_integers(path)?;
+    let axes = shape.iter().filter(|&&len| len != 1).count();
+    ensure!(axes <= 1, "its shape is {shape:?}, not [genes]");
+    Ok(values)
 }
 
 /// Each pair's rows.
 pub(crate) fn read_pairs(path: &Path, attention: &Attention) -> Result<Vec<(usize, usize)>> {
-    let text = std::fs::read_to_string(path)?;
+    let text = read_text(path, MAX_PAIRS_MIB)?;
     let with_delimiter = |delimiter| {
         let mut builder = csv::ReaderBuilder::new();
         let reader = builder

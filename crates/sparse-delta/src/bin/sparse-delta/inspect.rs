@@ -4,10 +4,10 @@ use std::fmt::Write;
 
 use anyhow::Result;
 use indicatif::HumanBytes;
+use kindling_cli::Report;
 use serde_json::json;
 use sparse_delta::{Access, Attention, FileLayout, Shape};
 
-use crate::Report;
 use crate::inputs::Cache;
 
 pub(crate) fn run(cache: &Cache) -> Result<Report> {
@@ -51,5 +51,5 @@ pub(crate) fn run(cache: &Cache) -> Result<Report> {
     )?;
     let mut object = json!(layout);
     object["valid_genes"] = valid_genes.into();
-    Ok((text, object))
+    Report::new(text, object)
 }

@@ -1,15 +1,14 @@
 //! `stats` and `lookup`.
 
-use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use burn::tensor::Device;
-use npyz::WriterBuilder;
+
+use kindling_cli::{Report, npy};
 use serde_json::json;
 use sparse_delta::{Error, Features, Normalization, RawFeatures};
 
-use crate::Report;
 use crate::inputs::{Source, read_genes, read_pairs};
 
 /// Features are written this many numbers at a time.
@@ -54,7 +53,7 @@ pub(crate) struct StatsOptions {
 }
 
 pub(crate) fn stats(options: &StatsOptions) -> Result<Report> {
-    options.output.iter().try_for_each(|output| options.source.check_output(output, &[]))?;
+    options.output.iter().try_for_each(|output| options.source.output(output, &[]).map(drop))?;
     let features = options.sample.measure(options.source.open()?)?;
     options.output.iter().try_for_each(|output| features.save_statistics(output))?;
     let (mean, variance) = (features.statistics().mean(), features.statistics().variance());
@@ -63,7 +62,7 @@ pub(crate) fn stats(options: &StatsOptions) -> Result<Report> {
         (0..mean.len())
             .map(|at| format!("\n{at:>6}  {:>11.4e}  {:>11.4e}", mean[at], variance[at])),
     );
-    Ok((text, json!({"mean": mean, "variance": variance})))
+    Report::new(text, json!({"mean": mean, "variance": variance}))
 }
 
 #[derive(clap::Args)]
@@ -91,10 +90,8 @@ pub(crate) struct LookupOptions {
 
 pub(crate) fn run(options: &LookupOptions) -> Result<Report> {
     let LookupOptions { source, output, .. } = options;
-    source.check_output(
-        output,
-        &[Some(&options.pairs), options.genes.as_ref(), options.stats.as_ref()],
-    )?;
+    let file = source
+        .output(output, &[Some(&options.pairs), options.genes.as_ref(), options.stats.as_ref()])?;
     let (raw, device) = (source.open()?, Device::flex());
     let pairs = read_pairs(&options.pairs, raw.attention())
         .with_context(|| options.pairs.display().to_string())?;
@@ -113,30 +110,20 @@ pub(crate) fn run(options: &LookupOptions) -> Result<Report> {
 
     let (shape, mut progress) =
         ([pairs.len(), genes.len(), raw.table().width()], crate::progress()?);
-    let unwritable = || format!("cannot write {}", output.display());
-    let mut file = BufWriter::with_capacity(
-        1 << 20,
-        sparse_delta::partial_file(output).with_context(unwritable)?,
-    );
-    let header =
-        npyz::WriteOptions::<f32>::new().default_dtype().shape(&shape.map(|len| len as u64));
-    let mut writer = header.writer(&mut file).begin_nd()?;
     let at_a_time = (BATCH_NUMBERS / (shape[1] * shape[2])).max(1);
-    for (number, batch) in (1..).zip(pairs.chunks(at_a_time)) {
-        let tensor = match &features {
-            Some(features) => features.lookup(batch, &genes, &device)?,
-            None => raw.lookup(batch, &genes, &device)?,
-        };
-        let data = tensor.into_data();
-        writer
-            .extend(bytemuck::cast_slice::<_, f32>(data.as_bytes()).iter().copied())
-            .with_context(unwritable)?;
-        ensure!(
-            progress((number * at_a_time) as f64 / pairs.len() as f64).is_continue(),
-            Error::Cancelled
-        );
-    }
-    writer.finish().and_then(|()| file.flush()).with_context(unwritable)?;
-    file.into_inner()?.persist(output).with_context(unwritable)?;
-    Ok((format!("{}: {shape:?}", output.display()), json!({"shape": shape})))
+    file.write(|file| {
+        npy::write_header::<f32>(file, &shape)?;
+        for (number, batch) in (1..).zip(pairs.chunks(at_a_time)) {
+            let tensor = match &features {
+                Some(features) => features.lookup(batch, &genes, &device)?,
+                None => raw.lookup(batch, &genes, &device)?,
+            };
+            let written = file.write_all(tensor.into_data().as_bytes());
+            written.with_context(|| format!("cannot write {}", output.display()))?;
+            let done = (number * at_a_time) as f64 / pairs.len() as f64;
+            ensure!(progress(done).is_continue(), Error::Cancelled);
+        }
+        Ok(())
+    })?;
+    Report::new(format!("{}: {shape:?}", output.display()), json!({"shape": shape}))
 }

@@ -5,7 +5,6 @@ mod inputs;
 mod inspect;
 mod lookup;
 
-use std::io::Write;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -14,14 +13,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
 use clap::Parser;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use serde_json::{Value, json};
+use kindling_cli::{Report, progress_bar};
+use serde_json::json;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::inputs::Cache;
-
-/// What a command found, for people and for programs.
-type Report = (String, Value);
 
 /// Top-k attention-delta features from an HDF5 cache of sparse attention
 #[derive(Parser)]
@@ -58,32 +54,29 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let outcome = run(&Arguments::parse());
-    outcome
-        .inspect_err(|error| eprintln!("error: {error:#}"))
-        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    let arguments = Arguments::parse();
+    kindling_cli::finish(run(&arguments), arguments.json)
 }
 
-fn run(arguments: &Arguments) -> Result<()> {
+fn run(arguments: &Arguments) -> Result<Report> {
     rayon::ThreadPoolBuilder::new()
         .num_threads(arguments.threads.unwrap_or(0).into())
         .build_global()?;
-    let (text, object) = match &arguments.command {
-        Command::Inspect(cache) => inspect::run(cache)?,
+    match &arguments.command {
+        Command::Inspect(cache) => inspect::run(cache),
         Command::Repack { cache, output } => {
             let left_out = sparse_delta::repack(&cache.path, output, cache.budget(), progress()?)?;
             left_out.iter().for_each(|item| eprintln!("left out: {item}"));
             let bytes = output.metadata()?.len();
-            (
+            Report::new(
                 format!("{}: {}", output.display(), indicatif::HumanBytes(bytes)),
                 json!({"bytes": bytes, "left_out": left_out}),
             )
         }
-        Command::Stats(options) => lookup::stats(options)?,
-        Command::Lookup(options) => lookup::run(options)?,
-        Command::Bench(options) => bench::run(options)?,
-    };
-    Ok(writeln!(std::io::stdout(), "{}", if arguments.json { object.to_string() } else { text })?)
+        Command::Stats(options) => lookup::stats(options),
+        Command::Lookup(options) => lookup::run(options),
+        Command::Bench(options) => bench::run(options),
+    }
 }
 
 /// Draws the share that is done, on a terminal. After Ctrl-C it says to stop, so that an unfinished
@@ -99,10 +92,9 @@ fn progress() -> Result<impl FnMut(f64) -> ControlFlow<()>> {
         signal_hook::flag::register_conditional_default(signal, is_interrupted.clone())?;
         signal_hook::flag::register(signal, is_interrupted.clone())?;
     }
-    let style = ProgressStyle::with_template("{wide_bar} {percent}%, {eta} left")?;
-    let bar = ProgressBar::new(1000).with_style(style).with_finish(ProgressFinish::AndClear);
+    let bar = progress_bar("percent", 100);
     Ok(move |done| {
-        bar.set_position((done * 1000.0) as u64);
+        bar.set_position((done * 100.0) as u64);
         if is_interrupted.load(Ordering::Relaxed) {
             ControlFlow::Break(())
         } else {

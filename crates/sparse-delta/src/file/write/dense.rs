@@ -1,21 +1,20 @@
-use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::fmt;
 use std::path::Path;
 
 use burn::tensor::Tensor;
 use hdf5::types::VarLenUnicode;
-use rayon::prelude::*;
 
 use super::Unfinished;
+use super::largest::columns_of_largest;
 use crate::error::expect_len;
 use crate::file::element::Form;
-use crate::table::download;
+use crate::table::with_numbers;
 use crate::{Error, Shape, Table, f16};
 
 /// How a new file stores its values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Precision {
+pub enum ValueType {
     /// Half the size and faster, to three digits. For fewer than 65,536 genes.
     F16,
     /// The values as they are.
@@ -27,7 +26,7 @@ pub struct CacheWriter {
     file: Unfinished,
     genes: usize,
     stored: usize,
-    precision: Precision,
+    value_type: ValueType,
     /// Each one's row.
     names: HashMap<VarLenUnicode, usize>,
 }
@@ -38,18 +37,18 @@ impl CacheWriter {
         path: impl AsRef<Path>,
         genes: usize,
         stored: usize,
-        precision: Precision,
+        value_type: ValueType,
     ) -> Result<Self, Error> {
         let shape = Shape { cells: 1, genes, stored };
         shape.checked_entries()?;
-        if stored > genes || precision == Precision::F16 && genes >= 1 << 16 {
+        if stored > genes || value_type == ValueType::F16 && genes >= 1 << 16 {
             return Err(Error::BadShape(format!(
-                "cannot keep {stored} of {genes} genes in {precision:?}"
+                "cannot keep {stored} of {genes} genes in {value_type:?}"
             )));
         }
-        let form = if precision == Precision::F16 { Form::F16 } else { Form::F32 };
+        let form = if value_type == ValueType::F16 { Form::F16 } else { Form::F32 };
         let file = Unfinished::create(path.as_ref(), shape, form, true)?;
-        Ok(Self { file, genes, stored, precision, names: HashMap::new() })
+        Ok(Self { file, genes, stored, value_type, names: HashMap::new() })
     }
 
     /// Adds a cell from its `[genes, genes]` attention. Entries go by magnitude, and among equals the
@@ -64,42 +63,13 @@ impl CacheWriter {
             .dims()
             .into_iter()
             .try_for_each(|len| expect_len("genes along each axis", genes, len))?;
-        let dense = download(attention)?;
-        let largest = if self.precision == Precision::F16 { f16::MAX.to_f32() } else { f32::MAX };
-        let is_bad = |value: &f32| value.is_nan() || value.abs() > largest;
-        if dense.iter().fold(false, |any, value| any | is_bad(value)) {
-            let at = dense.iter().position(is_bad).unwrap_or_default();
-            let (gene, column, value, precision) =
-                (at / genes, at % genes, dense[at], self.precision);
-            return Err(Error::BadSetting(format!(
-                "cell {name:?}, gene {gene}, column {column}: {value} is not finite in {precision:?}"
-            )));
-        }
-
-        let mut columns = vec![0u32; genes * stored];
-        columns.par_chunks_mut(stored).zip(dense.par_chunks(genes)).for_each_init(
-            Vec::new,
-            |keys, (columns, row)| {
-                keys.clear();
-                keys.extend(row.iter().zip(0..).map(|(value, column): (_, u32)| {
-                    Reverse(u64::from(value.abs().to_bits()) << 32 | u64::from(!column))
-                }));
-                keys.select_nth_unstable(stored - 1);
-                keys[..stored].sort_unstable();
-                columns.iter_mut().zip(&*keys).for_each(|(column, key)| *column = !(key.0 as u32));
-            },
-        );
-        let values = columns
-            .iter()
-            .enumerate()
-            .map(|(at, &column)| dense[at / stored * genes + column as usize]);
-        let planes: [Vec<u32>; 2] = [values.map(f32::to_bits).collect(), columns];
+        let planes = with_numbers(attention, |dense| self.entries(name, dense))?;
 
         self.resize(row + 1)?;
         let write =
             |plane, bytes: &[u8]| self.file.write(plane, [row, 0], [1, genes, stored], bytes);
         for (plane, wide) in planes.iter().enumerate() {
-            if self.precision == Precision::F32 {
+            if self.value_type == ValueType::F32 {
                 write(plane, bytemuck::cast_slice(wide))?;
             } else {
                 let narrow = |&bits| {
@@ -114,6 +84,24 @@ impl CacheWriter {
         }
         self.names.insert(stored_name, row);
         Ok(())
+    }
+
+    /// The bits of the values to keep, and their columns.
+    fn entries(&self, name: &str, dense: &[f32]) -> Result<[Vec<u32>; 2], Error> {
+        let Self { genes, stored, value_type, .. } = *self;
+        let limit = if value_type == ValueType::F16 { f16::MAX.to_f32() } else { f32::MAX };
+        let columns = columns_of_largest(dense, genes, stored);
+        let mut values = Vec::with_capacity(columns.len());
+        for (gene, (row, columns)) in dense.chunks(genes).zip(columns.chunks(stored)).enumerate() {
+            let (column, value) = (columns[0], row[columns[0] as usize]);
+            if value.is_nan() || value.abs() > limit {
+                return Err(Error::BadSetting(format!(
+                    "cell {name:?}, gene {gene}, column {column}: {value} is not finite in {value_type:?}"
+                )));
+            }
+            values.extend(columns.iter().map(|&column| row[column as usize].to_bits()));
+        }
+        Ok([values, columns])
     }
 
     /// Stores `valid_gene_mask`, once.

@@ -2,6 +2,7 @@
 
 mod attributes;
 mod dense;
+mod largest;
 mod repack;
 
 use std::path::{Path, PathBuf};
@@ -10,7 +11,7 @@ use hdf5::{Dataset, H5Type};
 use ndarray::ArrayView3;
 use tempfile::NamedTempFile;
 
-pub use self::dense::{CacheWriter, Precision};
+pub use self::dense::{CacheWriter, ValueType};
 pub use self::repack::repack;
 use super::element::Form;
 use super::{COLUMNS, VALUES};

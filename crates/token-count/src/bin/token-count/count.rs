@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use kindling_cli::Report;
 use rayon::prelude::*;
 use serde_json::json;
 use token_count::TokenCounter;
 
-use crate::{ModelOptions, Report};
+use crate::{ModelOptions, over_limit};
 
 /// As git has it, a file is binary if a NUL is among its first bytes.
 const SNIFFED_BYTES: u64 = 8000;
@@ -82,7 +83,8 @@ pub(crate) fn run(options: &Options) -> Result<Report> {
         .map(|(path, tokens)| json!({"path": path.to_string_lossy(), "tokens": tokens}))
         .collect();
     let object = json!({"total": total, "files": files, "skipped": skipped, "errors": problems});
-    Ok(Report { text, object, problems }.with_limit(total, options.max))
+    problems.extend(over_limit(total, options.max));
+    Ok(Report::verbatim(text, object)?.with_problems(problems))
 }
 
 /// Adds a path, or all that is in a folder and not ignored, each with any reason to skip it.

@@ -2,10 +2,11 @@
 
 use anyhow::{Result, ensure};
 use indicatif::HumanBytes;
+use kindling_cli::Report;
 use serde_json::json;
 use token_count::{KvDtype, KvLayout, Serving};
 
-use crate::{ModelOptions, Report};
+use crate::ModelOptions;
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -25,7 +26,7 @@ pub(crate) struct Options {
     batch: u32,
     /// Round each layer's tokens up to blocks of this many
     #[arg(long, value_name = "N", default_value = "1")]
-    block_tokens: u32,
+    block_size: u32,
     /// Devices that share the heads
     #[arg(long, value_name = "N", default_value = "1")]
     tensor_parallel: u32,
@@ -35,9 +36,9 @@ pub(crate) struct Options {
 }
 
 pub(crate) fn run(options: &Options) -> Result<Report> {
-    let &Options { dtype, batch, block_tokens, tensor_parallel, .. } = options;
+    let &Options { dtype, batch, block_size, tensor_parallel, .. } = options;
     let serving =
-        Serving { dtype, batch, block_tokens, tensor_parallel, honor_windows: !options.no_windows };
+        Serving { dtype, batch, block_size, tensor_parallel, honor_windows: !options.no_windows };
     let layout = KvLayout::load(options.model.model()?)?;
     let tokens = match options.gib {
         Some(gib) => {
@@ -68,5 +69,5 @@ pub(crate) fn run(options: &Options) -> Result<Report> {
             tokens.map_or("any number of".into(), |tokens| tokens.to_string())
         );
     }
-    Ok(Report::new(text, object))
+    Report::verbatim(text, object)
 }

@@ -4,12 +4,11 @@ mod count;
 mod kv;
 mod text;
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
-use serde_json::Value;
+
 use token_count::Model;
 
 /// Exact token counts, and the KV memory that they take
@@ -57,44 +56,19 @@ impl ModelOptions {
     }
 }
 
-/// What a command found, for people and for programs.
-struct Report {
-    text: String,
-    object: Value,
-    /// Any of these makes the command fail, after its result is printed.
-    problems: Vec<String>,
-}
-
-impl Report {
-    fn new(text: String, object: Value) -> Self {
-        Self { text, object, problems: Vec::new() }
-    }
-
-    fn with_limit(mut self, total: u64, max: Option<u64>) -> Self {
-        let over = max.filter(|&max| total > max);
-        self.problems.extend(over.map(|max| format!("{total} tokens are over --max {max}")));
-        self
-    }
+/// The problem with a total that is over `--max`.
+fn over_limit(total: u64, max: Option<u64>) -> Option<String> {
+    max.filter(|&max| total > max).map(|max| format!("{total} tokens are over --max {max}"))
 }
 
 fn main() -> ExitCode {
-    let problems = run(&Arguments::parse()).unwrap_or_else(|error| vec![format!("{error:#}")]);
-    problems.iter().for_each(|problem| eprintln!("error: {problem}"));
-    if problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
-}
-
-fn run(arguments: &Arguments) -> Result<Vec<String>> {
-    let Report { text, object, problems } = match &arguments.command {
-        Command::Count(options) => count::run(options)?,
-        Command::Kv(options) => kv::run(options)?,
-        Command::Chat(options) => text::chat(options)?,
-        Command::Encode(options) => text::encode(options)?,
-        Command::Decode(options) => text::decode(options)?,
+    let Arguments { command, json } = Arguments::parse();
+    let outcome = match command {
+        Command::Count(options) => count::run(&options),
+        Command::Kv(options) => kv::run(&options),
+        Command::Chat(options) => text::chat(&options),
+        Command::Encode(options) => text::encode(&options),
+        Command::Decode(options) => text::decode(&options),
     };
-    let (mut out, text) =
-        (std::io::stdout(), if arguments.json { format!("{object}\n") } else { text });
-    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(problems),
-    }
+    kindling_cli::finish(outcome, json)
 }

@@ -4,10 +4,11 @@ use std::io::{read_to_string, stdin};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use kindling_cli::Report;
 use serde_json::{Value, json};
 use token_count::{Chat, ChatTemplate, TokenCounter};
 
-use crate::{ModelOptions, Report};
+use crate::{ModelOptions, over_limit};
 
 #[derive(clap::Args)]
 struct Input {
@@ -58,10 +59,10 @@ pub(crate) fn chat(options: &ChatOptions) -> Result<Report> {
     let rendered = template.render(&chat)?;
     let total = counter.count(&rendered)? as u64;
     let report = match options.render {
-        true => Report::new(rendered.clone(), json!({"total": total, "text": rendered})),
-        false => Report::new(format!("{total}\n"), json!({"total": total})),
+        true => Report::verbatim(rendered.clone(), json!({"total": total, "text": rendered})),
+        false => Report::new(total.to_string(), json!({"total": total})),
     };
-    Ok(report.with_limit(total, options.max))
+    Ok(report?.with_problems(over_limit(total, options.max)))
 }
 
 #[derive(clap::Args)]
@@ -74,8 +75,15 @@ pub(crate) struct EncodeOptions {
 
 pub(crate) fn encode(options: &EncodeOptions) -> Result<Report> {
     let ids = TokenCounter::load(options.model.model()?)?.encode(&options.input.read(Ok)?)?;
-    let text = ids.iter().map(u32::to_string).collect::<Vec<_>>().join(" ") + "\n";
-    Ok(Report::new(text, json!({"total": ids.len(), "ids": ids})))
+    let text = serde_json::to_string(&ids)?.trim_matches(['[', ']']).replace(',', " ");
+    Report::new(text, Encoded { total: ids.len(), ids })
+}
+
+/// Not a `Value`, which takes 32 bytes or more for each id.
+#[derive(serde::Serialize)]
+struct Encoded {
+    total: usize,
+    ids: Vec<u32>,
 }
 
 #[derive(clap::Args)]
@@ -109,5 +117,5 @@ pub(crate) fn decode(options: &DecodeOptions) -> Result<Report> {
     } else {
         counter.decode_with_special(&ids)?
     };
-    Ok(Report::new(text.clone(), json!({"text": text})))
+    Report::verbatim(text.clone(), json!({"text": text}))
 }

@@ -13,9 +13,11 @@ const COUNTING_COLUMNS: [&str; 9] =
 pub(super) fn read(data: &mut Data, text: &str) -> Result<()> {
     let (rows, has_decimal_commas) = split(text)?;
     let number = |field: &str| {
+        let field = field.trim();
         if has_decimal_commas { field.replace(',', ".").parse::<f64>() } else { field.parse() }
     };
     let Some((first_line, first)) = rows.first() else { return Ok(()) };
+    let first: Vec<_> = first.iter().map(str::trim).collect();
     for (line, row) in &rows {
         ensure!(
             row.len() == first.len(),
@@ -26,7 +28,7 @@ pub(super) fn read(data: &mut Data, text: &str) -> Result<()> {
     }
 
     // pandas numbers the columns that have no names.
-    let numbers: Vec<_> = first.iter().filter(|field| number(field).is_ok()).collect();
+    let numbers: Vec<_> = first.iter().copied().filter(|field| number(field).is_ok()).collect();
     let has_header = (0..).zip(&numbers).all(|(column, field)| *field == column.to_string())
         && numbers != ["0"]
         || numbers.is_empty();
@@ -36,16 +38,15 @@ pub(super) fn read(data: &mut Data, text: &str) -> Result<()> {
     );
     let steps = &rows[usize::from(has_header)..];
     let is_named =
-        |column: usize, known: &[&str]| has_header && known.contains(&&*bare_name(&first[column]));
+        |column: usize, known: &[&str]| has_header && known.contains(&&*bare_name(first[column]));
     let episode_column = (0..first.len()).find(|&column| is_named(column, &EPISODE_COLUMNS));
-    let episode_of =
-        |row: &StringRecord| episode_column.map_or("", |column| &row[column]).to_owned();
+    let episode_of = |step: usize| episode_column.map_or("", |column| steps[step].1[column].trim());
     let rises = |column: usize| {
         let is_later = |a: &StringRecord, b: &StringRecord| {
             number(&a[column]).ok().zip(number(&b[column]).ok()).is_none_or(|(a, b)| a < b)
         };
-        steps.windows(2).all(|two| {
-            episode_of(&two[0].1) != episode_of(&two[1].1) || is_later(&two[0].1, &two[1].1)
+        (1..steps.len()).all(|step| {
+            episode_of(step - 1) != episode_of(step) || is_later(&steps[step - 1].1, &steps[step].1)
         })
     };
     let (skipped, actions): (Vec<_>, Vec<_>) =
@@ -56,14 +57,14 @@ pub(super) fn read(data: &mut Data, text: &str) -> Result<()> {
         eprintln!(
             "column {}, {:?}, counts the rows, and is not an action",
             column + 1,
-            &first[column]
+            first[column]
         )
     });
 
     if has_header {
         data.names = actions.iter().map(|&column| first[column].into()).collect();
     }
-    for (line, row) in steps {
+    for (step, (line, row)) in steps.iter().enumerate() {
         let value = |&column: &usize| {
             number(&row[column]).with_context(|| {
                 format!("column {}: {:?} is not a number", column + 1, &row[column])
@@ -71,7 +72,7 @@ pub(super) fn read(data: &mut Data, text: &str) -> Result<()> {
         };
         let values = actions.iter().map(value).collect::<Result<Vec<_>>>();
         values
-            .and_then(|values| data.add_step(&episode_of(row), &values))
+            .and_then(|values| data.add_step(episode_of(step), &values))
             .with_context(|| format!("line {line}"))?;
     }
     Ok(())
@@ -92,7 +93,7 @@ fn split(text: &str) -> Result<(Vec<(u64, StringRecord)>, bool)> {
         [b'\t', b';', b'|', b','].into_iter().find(|&mark| last_line.contains(char::from(mark)));
     if let Some(delimiter) = delimiter {
         let mut builder = csv::ReaderBuilder::new();
-        builder.delimiter(delimiter).has_headers(false).flexible(true).trim(csv::Trim::All);
+        builder.delimiter(delimiter).has_headers(false).flexible(true);
         for row in builder.from_reader(text.as_bytes()).into_records() {
             let row = row?;
             rows.push((row.position().map_or(0, csv::Position::line), row));
@@ -100,6 +101,6 @@ fn split(text: &str) -> Result<(Vec<(u64, StringRecord)>, bool)> {
     } else {
         rows.extend((1..).zip(text.lines().map(|line| line.split_whitespace().collect())));
     }
-    rows.retain(|(_, row): &(_, StringRecord)| row.iter().any(|field| !field.is_empty()));
+    rows.retain(|(_, row): &(_, StringRecord)| row.iter().any(|field| !field.trim().is_empty()));
     Ok((rows, delimiter != Some(b',')))
 }

@@ -4,12 +4,12 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use kindling_cli::progress_bar;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::Field;
 use parquet::schema::types::Type;
 
 use super::Data;
-use crate::output::progress_bar;
 
 pub(super) fn read(data: &mut Data, files: &[PathBuf]) -> Result<()> {
     let bar = progress_bar("files", files.len());

@@ -3,14 +3,19 @@
 mod csv;
 mod hdf5;
 mod lerobot;
-pub(crate) mod npy;
+mod npy;
 
 use std::collections::HashSet;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use kindling_cli::npy::read_floats;
+use kindling_cli::read_text;
 use setbpe::{Codec, Episode};
+
+/// For actions or tokens.
+pub(crate) const MAX_TEXT_MIB: u64 = 4096;
 
 #[derive(clap::Args)]
 pub(crate) struct Source {
@@ -182,15 +187,15 @@ impl Source {
     }
 }
 
-pub(crate) fn extension(path: &Path) -> String {
+fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
 fn read_into(data: &mut Data, path: &Path) -> Result<()> {
     if !path.metadata()?.is_dir() {
         return match extension(path).as_str() {
-            "npy" => npy::read_episodes(data, path),
-            "csv" | "tsv" | "txt" => csv::read(data, &read_text(path)?),
+            "npy" => npy::add(data, read_floats(path)?),
+            "csv" | "tsv" | "txt" => csv::read(data, &read_text(path, MAX_TEXT_MIB)?),
             "h5" | "hdf5" => hdf5::read(data, path),
             "parquet" => lerobot::read(data, &[path.into()]),
             _ => bail!("it is not .npy, .csv, .hdf5 or .parquet"),
@@ -222,9 +227,4 @@ fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     names.retain(|name| !name.as_encoded_bytes().starts_with(b"."));
     names.sort_by(|a, b| (a.len(), a).cmp(&(b.len(), b)));
     Ok(names.into_iter().map(|name| folder.join(name)).collect())
-}
-
-/// A UTF-8 file, less the byte-order mark that some programs start one with.
-pub(crate) fn read_text(path: &Path) -> Result<String> {
-    Ok(std::fs::read_to_string(path)?.trim_start_matches('\u{feff}').into())
 }
