@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use setbpe::{Bins, Records, train};
 
-use crate::measure::{Figure, Target, median, memory_bytes, seconds};
+use crate::measure::{Figure, Target, median, memory_bytes, on_threads, seconds};
 use crate::setup::{Setup, read_npy};
 
 const ARM_BINS: [u32; 7] = [17, 17, 17, 41, 41, 41, 2];
@@ -69,10 +69,9 @@ pub(crate) fn run(setup: &Setup) -> Result<()> {
             |index: usize| &cells[index * 7919 % rows * bins.dimensions()..][..bins.dimensions()];
         let shuffled: Vec<i32> = (0..rows).flat_map(row).copied().collect();
         let per_row = |work: &dyn Fn()| median(5, || seconds(work)) / rows as f64;
-        let encoding = Figure::time(
-            "encode_rows, a row",
-            per_row(&|| drop(vocabulary.encode_rows(&shuffled))),
-        );
+        let encode_rows = || per_row(&|| drop(vocabulary.encode_rows(&shuffled)));
+        Figure::time("encode_rows, a row, all threads", encode_rows());
+        let encoding = Figure::time("the same on one thread", on_threads(1, encode_rows));
         if arms == 1 {
             encoding.beside("5 M rows/s", 1.0 / 5e6, Target::Times(1.0));
         }

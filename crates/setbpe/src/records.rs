@@ -1,3 +1,5 @@
+use rayon::prelude::*;
+
 use crate::{Bins, Error};
 
 /// Rows of cells with a weight each: what a vocabulary is trained on.
@@ -36,7 +38,7 @@ impl Records {
         let compare = |a: &(u64, usize), b: &(u64, usize)| {
             a.0.cmp(&b.0).then_with(|| unpacked(a.1).cmp(unpacked(b.1)))
         };
-        order.sort_unstable_by(compare);
+        order.par_sort_unstable_by(compare);
 
         let (mut distinct, mut weights) = (Vec::new(), Vec::new());
         for equal in order.chunk_by(|a, b| compare(a, b).is_eq()) {

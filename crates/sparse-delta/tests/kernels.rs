@@ -35,9 +35,10 @@ fn assert_close<const D: usize>(ours: Tensor<D>, expected: Tensor<D>) {
 }
 
 fn products_and_gradients_are_those_of_plain_operations(device: &Device) {
-    let (device, pairs, genes) =
-        (&device.clone().autodiff(), [(0, 1), (2, 2), (3, 1)], [5, 36, 0, 5, 11]);
-    for width in [1, 6, 68] {
+    let (device, pairs) = (&device.clone().autodiff(), [(0, 1), (2, 2), (3, 1)]);
+    // With many rows, the gradient is summed in parts.
+    for (width, repeats) in [(1, 1), (6, 16), (68, 1), (130, 11)] {
+        let (genes, count) = ([5, 36, 0, 5, 11].repeat(repeats), 5 * repeats);
         let features = random_features(width);
         let selection = features.select(&pairs, &genes).unwrap();
         // Transposed and scaled, so that the operation meets strides and has neighbours to fuse with.
@@ -47,9 +48,10 @@ fn products_and_gradients_are_those_of_plain_operations(device: &Device) {
         let rows = table
             .clone()
             .select(0, selection.columns(device).flatten(0, 2))
-            .reshape([3, 5, 6, width]);
-        let plain =
-            (rows * selection.weights(device).unsqueeze_dim(3)).sum_dim(2).reshape([3, 5, width]);
+            .reshape([3, count, 6, width]);
+        let plain = (rows * selection.weights(device).unsqueeze_dim(3))
+            .sum_dim(2)
+            .reshape([3, count, width]);
         let ours = selection.project(&(leaf.clone().transpose() * 2.0)).unwrap();
         assert_close(ours.clone(), plain.clone());
         let gradient = |features: Tensor<3>| {

@@ -81,6 +81,8 @@ fn what_is_not_understood_is_refused_by_name() {
         (json!({"layer_types": ["full_attention"]}), "num_hidden_layers"),
         (json!({"num_key_value_heads": [4, 2]}), "num_key_value_heads"),
         (json!({"head_dim": 0}), "head_dim"),
+        (json!({"sliding_window": 8, "use_sliding_window": "false"}), "use_sliding_window"),
+        (json!({"sliding_window": 8, "sliding_window_pattern": "llg"}), "sliding_window_pattern"),
         (json!({"hidden_size": null}), "hidden_size"),
     ] {
         let message = layout(changes).unwrap_err().to_string();

@@ -6,9 +6,13 @@
 mod block;
 mod row;
 
+use rayon::prelude::*;
+
 use self::block::{BLOCK_ROWS, BlockEncoder};
 use crate::rules::NO_TOKEN;
 use crate::{Error, Vocabulary};
+
+const ROWS_PER_TASK: usize = 32 * BLOCK_ROWS;
 
 /// The tokens of many rows.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -43,9 +47,25 @@ impl Vocabulary {
     }
 
     /// The tokens of every row in `cells`, which holds them one after another. For hundreds of rows
-    /// or more, this is several times faster than [`Self::encode`].
+    /// or more, this is several times faster than [`Self::encode`], and thousands take all cores.
     pub fn encode_rows(&self, cells: &[i32]) -> Result<TokenRows, Error> {
-        let (rows, dimensions) = (self.bins().check_rows(cells)?, self.bins().dimensions());
+        if self.bins().check_rows(cells)? <= ROWS_PER_TASK || rayon::current_num_threads() == 1 {
+            return Ok(self.encode_checked(cells));
+        }
+        let parts = cells.par_chunks(ROWS_PER_TASK * self.bins().dimensions());
+        let parts: Vec<_> = parts.map(|cells| self.encode_checked(cells)).collect();
+        let mut all = TokenRows::default();
+        all.tokens.reserve(parts.iter().map(|part| part.tokens.len()).sum());
+        for TokenRows { tokens, ends } in parts {
+            all.ends.extend(ends.iter().map(|end| all.tokens.len() + end));
+            all.tokens.extend(tokens);
+        }
+        Ok(all)
+    }
+
+    fn encode_checked(&self, cells: &[i32]) -> TokenRows {
+        let dimensions = self.bins().dimensions();
+        let rows = cells.len() / dimensions;
         let (mut tokens, mut ends) = (Vec::with_capacity(rows), Vec::with_capacity(rows));
         let mut blocks = None;
         for cells in cells.chunks(BLOCK_ROWS * dimensions) {
@@ -66,7 +86,7 @@ impl Vocabulary {
             }
             tokens.truncate(end);
         }
-        Ok(TokenRows { tokens, ends })
+        TokenRows { tokens, ends }
     }
 }
 

@@ -175,6 +175,17 @@ fn values_that_cannot_be_held_are_named() {
 }
 
 #[test]
+fn many_episodes_keep_their_order_and_their_numbers() {
+    let ([codec, ..], mut actions) = (codecs(), recording(5000, 0.0));
+    actions[4 * 4321] = f64::NAN;
+    let episodes: Vec<_> = actions.chunks(4).map(Episode::from).collect();
+    let all: Vec<_> = codec.encode_each(&episodes).collect();
+    assert!(all[4321].as_ref().unwrap_err().to_string().starts_with("episode 4321,"));
+    let alone = episodes.iter().map(|&episode| codec.encode(episode).ok());
+    assert!(all.into_iter().map(Result::ok).eq(alone));
+}
+
+#[test]
 fn bad_settings_and_files() {
     let actions = recording(300, 0.0);
     let refusal = |kind, tolerance, vocab_size| {

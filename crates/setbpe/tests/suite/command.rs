@@ -206,6 +206,7 @@ fn doubtful_csv_is_named() {
         ("", "no steps"),
         ("My robot\na,b\n1,2\n", "line 2 has 2 fields"),
         ("a,b\n1,\n", "line 2: column 2"),
+        ("My robot,\na,b\n1,2\n", "line 2 has no number"),
         ("0,1\n0.5,0.5\n", "may be a header"),
         ("a,b,c,d\n0,0,0,0\n1,NaN,0,0\n", "episode 0, step 1, dimension 1"),
         ("episode,a\n1,0\n2,0\n1,0\n", "returns to episode"),

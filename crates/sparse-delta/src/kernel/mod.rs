@@ -6,12 +6,16 @@ mod lane;
 mod project;
 mod rank;
 mod select;
+#[cfg(feature = "train")]
+mod spread;
 
 use fearless_simd::{Level, Simd, dispatch};
 
 use self::lane::Lane;
 pub(crate) use self::project::Affine;
 use self::select::{Fault, Row, Selector};
+#[cfg(feature = "train")]
+pub(crate) use self::spread::spread_rows;
 use crate::batch::Batch;
 use crate::table::TILE;
 use crate::{Entries, Error, RawFeatures};

@@ -12,7 +12,7 @@ use cubecl::prelude::*;
 
 use super::{Product, Sparse, multiply};
 use crate::kernel::Affine;
-use crate::{Error, Selection, Table};
+use crate::{Error, Pick, Selection, Table};
 
 pub(crate) fn is_gpu(device: &Device) -> bool {
     matches!(device.clone().without_autodiff().as_dispatch(), DispatchDevice::Cube(_))
@@ -57,6 +57,7 @@ fn product<N: Size>(
 impl Product for CubeBackend {
     fn product(dense: FloatTensor<Self>, sparse: Sparse, affine: Affine) -> FloatTensor<Self> {
         let dense = into_contiguous(dense);
+        let sparse = sparse.by_rows();
         let (client, device) = (dense.client.clone(), dense.device.clone());
         let (rows, width, stride) = (sparse.rows(), dense.shape()[1], dense.meta.strides()[0]);
         let vector =
@@ -92,5 +93,27 @@ impl Product for CubeBackend {
             stride / vector,
         );
         output
+    }
+}
+
+impl Sparse {
+    /// With a transpose written out, less its zeros: a thread then sums one row, and needs no atomics.
+    fn by_rows(self) -> Self {
+        let Some(columns) = self.transposed_rows else { return self };
+        let mut starts = vec![0u32; columns + 1];
+        self.picks
+            .iter()
+            .for_each(|pick| starts[pick.column as usize + 1] += u32::from(pick.weight != 0.0));
+        (0..columns).for_each(|column| starts[column + 1] += starts[column]);
+        let (mut next, mut picks) =
+            (starts.clone(), vec![Pick::default(); starts[columns] as usize]);
+        for row in 0..self.starts.len() - 1 {
+            for pick in self.row(row).iter().filter(|pick| pick.weight != 0.0) {
+                let at = &mut next[pick.column as usize];
+                picks[*at as usize] = Pick { column: row as u32, weight: pick.weight };
+                *at += 1;
+            }
+        }
+        Self { picks: picks.into(), starts: starts.into(), transposed_rows: None }
     }
 }

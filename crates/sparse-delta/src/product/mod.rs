@@ -32,11 +32,18 @@ pub(crate) struct Sparse {
     picks: Arc<Vec<Pick>>,
     /// Where each row's picks start, and where the last one's end.
     starts: Arc<[u32]>,
+    /// If it stands for its own transpose, that one's rows.
+    transposed_rows: Option<usize>,
 }
 
 impl Sparse {
     fn rows(&self) -> usize {
-        self.starts.len() - 1
+        self.transposed_rows.unwrap_or(self.starts.len() - 1)
+    }
+
+    /// A row as it is stored, transposed or not.
+    fn row(&self, row: usize) -> &[Pick] {
+        &self.picks[self.starts[row] as usize..self.starts[row + 1] as usize]
     }
 }
 
@@ -48,6 +55,7 @@ impl Sparse {
 )]
 pub(crate) trait Product: Backend {
     /// `affine` of `sparse` times `dense`, which is f32 with a row for each column. None is empty.
+    /// With a transpose, `affine` is the identity.
     #[fusion(dtype = dense, shape = [sparse.rows(), dense[1]].into())]
     fn product(dense: FloatTensor<Self>, sparse: Sparse, affine: Affine) -> FloatTensor<Self>;
 }
@@ -61,7 +69,7 @@ fn multiply(selection: &Selection, table: Tensor<2>, affine: Affine) -> Result<T
         )));
     }
     let starts = (0..=pairs * genes).map(|row| (row * top_k) as u32).collect();
-    let sparse = Sparse { picks: selection.picks.clone(), starts };
+    let sparse = Sparse { picks: selection.picks.clone(), starts, transposed_rows: None };
     let product =
         Tensor::<2>::from_dispatch(Dispatch::product(table.into_dispatch(), sparse, affine));
     Ok(product.reshape([pairs, genes, width]))

@@ -12,7 +12,7 @@ use kindling_tensor::{Buffer, FloatType, HostView};
 use super::{Product, Sparse, multiply};
 use crate::error::expect_len;
 use crate::kernel::{self, Affine};
-use crate::{Error, Pick, Selection, Table};
+use crate::{Error, Selection, Table};
 
 impl Selection {
     /// Raw f32 features `[pairs, genes, width]` from a `[genes, width]` table, which gradients reach.
@@ -45,45 +45,24 @@ impl Selection {
     }
 }
 
-impl Sparse {
-    /// With a row for each of so many columns, and without zeros.
-    fn transposed(&self, columns: usize) -> Self {
-        let mut starts = vec![0u32; columns + 1];
-        self.picks
-            .iter()
-            .for_each(|pick| starts[pick.column as usize + 1] += u32::from(pick.weight != 0.0));
-        (0..columns).for_each(|column| starts[column + 1] += starts[column]);
-        let (mut next, mut picks) =
-            (starts.clone(), vec![Pick::default(); starts[columns] as usize]);
-        for row in 0..self.rows() {
-            for pick in self.row(row).iter().filter(|pick| pick.weight != 0.0) {
-                let at = &mut next[pick.column as usize];
-                picks[*at as usize] = Pick { column: row as u32, weight: pick.weight };
-                *at += 1;
-            }
-        }
-        Self { picks: picks.into(), starts: starts.into() }
-    }
-
-    fn row(&self, row: usize) -> &[Pick] {
-        &self.picks[self.starts[row] as usize..self.starts[row + 1] as usize]
-    }
-}
-
 impl Product for Flex {
     fn product(dense: FloatTensor<Self>, sparse: Sparse, affine: Affine) -> FloatTensor<Self> {
         let dense = Tensor::<2>::from_primitive::<Self>(dense.to_contiguous());
         let product = || {
             let (view, shape) = (HostView::read(&dense)?, [sparse.rows(), dense.dims()[1]]);
             let values = bytemuck::cast_slice(view.as_bytes().expect("it was made contiguous"));
-            let (table, mut buffer) =
-                (Table::unchecked(values, shape[1])?, Buffer::for_shape(&shape, FloatType::F32)?);
-            kernel::project_rows(
-                |row| sparse.row(row),
-                &table,
-                &affine,
-                bytemuck::cast_slice_mut(&mut buffer),
-            );
+            let mut buffer = Buffer::for_shape(&shape, FloatType::F32)?;
+            let (picks_of, output) = (|row| sparse.row(row), bytemuck::cast_slice_mut(&mut buffer));
+            if sparse.transposed_rows.is_some() {
+                kernel::spread_rows(picks_of, values, shape[1], output);
+            } else {
+                kernel::project_rows(
+                    picks_of,
+                    &Table::unchecked(values, shape[1])?,
+                    &affine,
+                    output,
+                );
+            }
             Ok::<_, Error>(buffer.into_tensor(shape, FloatType::F32, &dense.device())?)
         };
         // Like burn's own operations, this can fail only for want of memory.
@@ -105,7 +84,7 @@ impl<B: Product> Backward<B, 1> for Transposed {
         let (sparse, rows) = ops.state;
         unary::<B, _>(ops.parents, ops.node, gradients, |gradient| {
             let identity = Affine::identity(gradient.shape()[1]);
-            B::product(gradient, sparse.transposed(rows), identity)
+            B::product(gradient, Sparse { transposed_rows: Some(rows), ..sparse }, identity)
         });
     }
 }

@@ -88,8 +88,11 @@ impl<'a> Config<'a> {
             .and_then(|(_, value)| value.parse().ok().map(Cow::Owned))
     }
 
-    pub(super) fn flag(&self, names: &str) -> Option<bool> {
-        self.get(names)?.as_bool()
+    pub(super) fn flag(&self, names: &str) -> Result<Option<bool>, Error> {
+        let flag = |value: Cow<'_, Value>| {
+            value.as_bool().ok_or_else(|| bad(names, &format!("is {value}, not true or false")))
+        };
+        self.get(names).map(flag).transpose()
     }
 
     /// A whole number, which may be 0.

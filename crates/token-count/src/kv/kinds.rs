@@ -106,7 +106,7 @@ fn kind_by_rule(config: &Config<'_>, layer: u64) -> Result<LayerKind, Error> {
         Some(flag) => Ok(flag),
         None => ends_a_period("no_rope_layer_interval").map(|ends| !ends),
     };
-    let has_window = window(config)?.is_some() && config.flag("use_sliding_window") != Some(false);
+    let has_window = window(config)?.is_some() && config.flag("use_sliding_window")? != Some(false);
     let (is_other, other) = match config.family {
         "mamba" | "mamba2" | "falcon_mamba" => (true, LayerKind::Mamba),
         "jamba" => (
@@ -133,6 +133,12 @@ fn kind_by_rule(config: &Config<'_>, layer: u64) -> Result<LayerKind, Error> {
         }
         _ => match config.get("sliding_window_pattern").as_deref() {
             Some(Value::String(letters)) => {
+                if letters.is_empty() || !letters.trim_matches(['L', 'G']).is_empty() {
+                    return Err(bad(
+                        "sliding_window_pattern",
+                        "is not a number, or letters L and G",
+                    ));
+                }
                 (letters.bytes().cycle().nth(layer as usize) == Some(b'L'), LayerKind::Sliding)
             }
             Some(_) => (!ends_a_period("sliding_window_pattern")?, LayerKind::Sliding),

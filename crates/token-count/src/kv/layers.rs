@@ -67,11 +67,11 @@ fn attention(config: &Config<'_>, kind: LayerKind) -> Result<(u64, u64), Error> 
         config.optional("v_head_dim")?,
     );
     match (config.family, kind) {
-        ("falcon", _) if config.flag("new_decoder_architecture") == Some(true) => {
+        ("falcon", _) if config.flag("new_decoder_architecture")? == Some(true) => {
             heads = config.optional("num_kv_heads")?
         }
         ("gemma4", LayerKind::Full) if config.get("per_layer_config").is_none() => {
-            let is_narrowed = config.flag("attention_k_eq_v") == Some(true);
+            let is_narrowed = config.flag("attention_k_eq_v")? == Some(true);
             heads =
                 config.optional("num_global_key_value_heads")?.filter(|_| is_narrowed).or(heads);
             key = config.optional("global_head_dim")?.or(key);
@@ -92,7 +92,7 @@ fn attention(config: &Config<'_>, kind: LayerKind) -> Result<(u64, u64), Error> 
             }
             _ => {}
         },
-        _ if config.flag("multi_query") == Some(true) => heads = Some(1),
+        _ if config.flag("multi_query")? == Some(true) => heads = Some(1),
         _ => {}
     }
     let key = key.map_or_else(|| Ok::<_, Error>(config.size(HIDDEN)? / config.size(HEADS)?), Ok)?;

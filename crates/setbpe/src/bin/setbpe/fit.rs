@@ -23,7 +23,7 @@ pub(crate) struct TrainOptions {
     /// Atoms plus merges
     #[arg(long, value_name = "N")]
     vocab_size: usize,
-    /// The most threads to use. The trainer needs only one
+    /// The most threads to use; merging takes one [default: all cores]
     #[arg(long, value_name = "N")]
     threads: Option<usize>,
     #[arg(short, long, value_name = "VOCAB.json")]
@@ -31,6 +31,7 @@ pub(crate) struct TrainOptions {
 }
 
 pub(crate) fn train(options: &TrainOptions) -> Result<Report> {
+    rayon::ThreadPoolBuilder::new().num_threads(options.threads.unwrap_or(0)).build_global()?;
     let inputs = options.weights.iter().chain([&options.codes]);
     let (output, bins) = (Output::new(&options.output, inputs)?, Bins::new(options.bins.clone())?);
     let Array { shape, values: cells } =

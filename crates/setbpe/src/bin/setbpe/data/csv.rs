@@ -1,6 +1,6 @@
 //! A row for each step, with or without a header.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use csv::StringRecord;
 
 use super::Data;
@@ -37,6 +37,11 @@ pub(super) fn read(data: &mut Data, text: &str) -> Result<()> {
         "line {first_line} may be a header of column numbers or a step; give the columns names"
     );
     let steps = &rows[usize::from(has_header)..];
+    if let Some((line, _)) =
+        steps.first().filter(|(_, row)| row.iter().all(|field| number(field).is_err()))
+    {
+        bail!("line {line} has no number; there may be one line of names, and no title or units");
+    }
     let is_named =
         |column: usize, known: &[&str]| has_header && known.contains(&&*bare_name(first[column]));
     let episode_column = (0..first.len()).find(|&column| is_named(column, &EPISODE_COLUMNS));
