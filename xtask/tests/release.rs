@@ -131,6 +131,9 @@ fn a_package_that_does_not_build_or_is_not_committed_or_logged_stops_all() {
     workspace.refuses("release --publish", "commit these");
     workspace.commit();
     workspace.refuses("release --publish", "failed to verify");
+    // The same version again, which no cache may answer for.
+    workspace.write("crates/b-base/src/lib.rs", "pub fn missing() {}");
+    workspace.xtask("release").unwrap();
     workspace.write("crates/b-base/CHANGELOG.md", "# Changelog\n\n## 0.1.0\n\n## 0.0.1\n\nOld.");
     workspace.refuses("release", "says nothing of 0.1.0");
     workspace.write("crates/b-base/CHANGELOG.md", "# Changelog\n\n## Unreleased\n\nNew.");

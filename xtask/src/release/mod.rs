@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use cargo_metadata::Package;
 
 pub(crate) use self::bump::bump;
-use crate::process::{Run, git, root};
+use crate::process::{Run, git, root, target_dir};
 use crate::{cargo, workspace};
 
 #[derive(clap::Args)]
@@ -47,10 +47,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         println!("There is nothing to release");
         return Ok(());
     }
-    // Together, so that each is built against the others' packages.
-    let mut packaging = cargo::with_cmake("package")?;
-    packaging.arg("--allow-dirty").args(due.iter().flat_map(|package| ["-p", &package.name]));
-    packaging.run()?;
+    package_and_verify(&due)?;
 
     for package in due {
         let (name, version) = (&package.name, &package.version);
@@ -65,6 +62,18 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Together, so that each is built against the others' packages.
+fn package_and_verify(packages: &[&Package]) -> Result<()> {
+    // In a folder that it knows, Cargo would take an earlier run's package of the same version.
+    let folder = tempfile::tempdir_in(target_dir())?;
+    cargo::with_cmake("package")?
+        .arg("--allow-dirty")
+        .args(packages.iter().flat_map(|package| ["-p", &package.name]))
+        .env("CARGO_TARGET_DIR", folder.path())
+        .env("CARGO_PROFILE_DEV_DEBUG", "false")
+        .run()
 }
 
 /// Whether the crate has a version that is not released yet. If so, that is fit to be.
