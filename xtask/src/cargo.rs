@@ -58,16 +58,14 @@ pub(crate) fn release_binary(name: &str) -> Result<PathBuf> {
     Ok(target_dir().join("release").join(name))
 }
 
-/// The benchmarks with our crates optimised, on the burn that the tests use: optimising its
-/// other backends would take half an hour.
+/// The benchmarks with our crates and the `ndarray` backend optimised, on the rest of burn as the tests
+/// use it: optimising all would take half an hour.
 pub(crate) fn benchmarks_on_all_backends() -> Result<PathBuf> {
-    let mut cargo = everything("build")?;
-    for package in workspace::crates()? {
-        cargo.args(["--config", &format!("profile.dev.package.{}.opt-level=3", package.name)]);
-        cargo.args([
-            "--config",
-            &format!("profile.dev.package.{}.debug-assertions=false", package.name),
-        ]);
+    let (mut cargo, crates) = (everything("build")?, workspace::crates()?);
+    for name in crates.iter().map(|package| package.name.as_str()).chain(["burn-ndarray"]) {
+        for setting in ["opt-level=3", "debug-assertions=false", "overflow-checks=false"] {
+            cargo.args(["--config", &format!("profile.dev.package.{name}.{setting}")]);
+        }
     }
     // With an example, features are resolved as for the tests.
     cargo.args(["--bin", "kindling-benches", "--example", "own_tier"]).run()?;

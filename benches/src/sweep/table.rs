@@ -66,9 +66,9 @@ impl Sweep<'_> {
         Ok(())
     }
 
-    /// One of these, or ten times the second. Off `flex`, where burn is unoptimised, a tenth of that.
+    /// One of these, or ten times the second. Off `flex`, where burn is partly unoptimised, a fifth of that.
     pub(super) fn size(&self, tiny: usize, usual: usize) -> usize {
-        let usual = if self.backend == Backend::Flex { usual } else { (usual / 10).max(tiny) };
+        let usual = if self.backend == Backend::Flex { usual } else { (usual / 5).max(tiny) };
         [tiny, usual, 10 * usual][self.size]
     }
 
