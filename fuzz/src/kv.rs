@@ -20,7 +20,8 @@ pub(crate) fn eng(bytes: &[u8]) -> bool {
             loaded.map(check).is_ok()
         })
     };
-    load(bytes) | mended(bytes).is_some_and(|bytes| load(&bytes))
+    mended(bytes).inspect(|bytes| _ = load(bytes));
+    load(bytes)
 }
 
 /// With no checksum, and lengths that suit the shapes: chance would never get past those checks.

@@ -62,7 +62,11 @@ pub(crate) fn release_binary(name: &str) -> Result<PathBuf> {
 /// use it: optimising all would take half an hour.
 pub(crate) fn benchmarks_on_all_backends() -> Result<PathBuf> {
     let (mut cargo, crates) = (everything("build")?, workspace::crates()?);
-    for name in crates.iter().map(|package| package.name.as_str()).chain(["burn-ndarray"]) {
+    for name in crates
+        .iter()
+        .map(|package| package.name.as_str())
+        .chain(["burn-ndarray", "kindling-benches"])
+    {
         for setting in ["opt-level=3", "debug-assertions=false", "overflow-checks=false"] {
             cargo.args(["--config", &format!("profile.dev.package.{name}.{setting}")]);
         }

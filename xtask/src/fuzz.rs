@@ -67,6 +67,8 @@ pub(crate) fn run(options: &Options) -> Result<()> {
             .arg(format!("-max_total_time={}", options.seconds))
             .arg(format!("-artifact_prefix={}/", own_seeds.display()))
             .args(["-timeout=5", "-rss_limit_mb=1024", "-max_len=16384", "-verbosity=1"])
+            // Comparisons with a constant then guide it too, and inputs may be long at once.
+            .args(["-use_value_profile=1", "-len_control=0"])
             .output()
             .map(|output| {
                 (output.status.success(), String::from_utf8_lossy(&output.stderr).into_owned())

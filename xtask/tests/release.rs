@@ -19,7 +19,7 @@ impl Workspace {
              [workspace.dependencies]\nb-base = { path = 'crates/b-base', version = '0.1.0' }\n",
         );
         for (name, rest) in [
-            ("a-user", "[dependencies]\nb-base.workspace = true"),
+            ("a-user", "[features]\ncli = []\n[dependencies]\nb-base.workspace = true"),
             ("b-base", ""),
             ("c-taken", "[package.metadata.release]\ntaken-name = 'c-taken'"),
             ("d-private", "publish = false"),
@@ -121,13 +121,14 @@ fn it_publishes_only_when_told_in_order_once_and_under_no_taken_name() {
         let names: Vec<_> = published.lines().filter_map(|line| line.rsplit(' ').next()).collect();
         assert_eq!(names, ["b-base", "a-user"]);
     }
-    assert_eq!(workspace.run("git", "tag"), "a-user-v0.1.0\nb-base-v0.1.0\n");
+    assert_eq!(workspace.run("git", "tag"), "a-user-v0.1.0\nb-base-v0.1.0\nc-taken-v0.1.0\n");
 }
 
 #[test]
 fn a_package_that_does_not_build_or_is_not_committed_or_logged_stops_all() {
     let workspace = Workspace::new();
-    workspace.write("crates/a-user/src/lib.rs", "pub use b_base::missing;");
+    workspace
+        .write("crates/a-user/src/lib.rs", "#[cfg(feature = \"cli\")] pub use b_base::missing;");
     workspace.refuses("release --publish", "commit these");
     workspace.commit();
     workspace.refuses("release --publish", "failed to verify");
@@ -144,11 +145,18 @@ fn a_package_that_does_not_build_or_is_not_committed_or_logged_stops_all() {
 fn a_changed_crate_needs_a_version_and_so_do_those_that_it_breaks() {
     let workspace = Workspace::released();
     assert!(workspace.xtask("release a-user").unwrap().contains("nothing to release"));
+    let manifest = workspace.read("Cargo.toml");
+    workspace.write("Cargo.toml", &format!("{manifest}[workspace.package]\nlicense = 'MIT'"));
+    workspace.refuses("release a-user", "has changed");
+    workspace.write("Cargo.toml", &manifest);
     workspace.write("crates/b-base/src/new.rs", "");
     workspace.refuses("release a-user", "cargo xtask bump b-base");
     workspace.refuses("bump b-base 0.2.0", "first say what changed");
 
-    workspace.change_base("", "Less.", "0.2.0");
+    workspace.change_base("", "Less.", "0.1.1");
+    workspace.refuses("bump b-base 0.2.0", "needs a step that starts \"To upgrade\"");
+    workspace.write("crates/b-base/CHANGELOG.md", "# Changelog\n\n## 0.1.1\n\nTo upgrade, rest.");
+    workspace.xtask("bump b-base 0.2.0").unwrap();
     assert!(
         workspace.read("Cargo.toml").contains("0.2.0")
             && workspace.read("Cargo.lock").contains("0.2.0")
@@ -156,9 +164,9 @@ fn a_changed_crate_needs_a_version_and_so_do_those_that_it_breaks() {
     assert!(workspace.read("crates/a-user/Cargo.toml").contains("0.1.0"));
     assert_eq!(
         workspace.read("crates/a-user/CHANGELOG.md"),
-        "# Changelog\n\n## Unreleased\n\n- Depends on b-base 0.2.0.\n\n## 0.1.0\n\nNew.\n"
+        "# Changelog\n\n## Unreleased\n\n- Depends on b-base 0.2.0. To upgrade, do so too if you use its types.\n\n## 0.1.0\n\nNew.\n"
     );
-    workspace.refuses("release b-base", "To upgrade");
+    workspace.refuses("bump a-user 0.1.1", "incompatible");
 }
 
 #[test]

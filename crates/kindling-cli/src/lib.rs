@@ -1,5 +1,7 @@
 #![doc = include_str!("../README.md")]
 
+#[cfg(feature = "csv")]
+pub mod csv;
 #[cfg(feature = "npy")]
 pub mod npy;
 mod output;

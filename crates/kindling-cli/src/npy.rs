@@ -66,12 +66,17 @@ impl Source {
     fn open(path: &Path) -> Result<Self> {
         let (mut file, mut start) = (File::open(path)?, Vec::new());
         (&mut file).take(MAX_HEADER_BYTES).read_to_end(&mut start)?;
-        check_header(&start)?;
+        let data_bytes = file.metadata()?.len().saturating_sub(check_header(&start)?);
         let file = NpyFile::new(BufReader::with_capacity(1 << 16, Cursor::new(start).chain(file)));
         let file = file.context("it is not an npy file")?;
         let shape: Vec<_> = file.shape().iter().map(|&len| len as usize).collect();
         let size = shape.iter().fold(1usize, |size, &len| size.saturating_mul(len.max(1)));
         ensure!(size <= MAX_VALUES, "its shape {shape:?} is past the limit of 2^30 values");
+        let value_bytes = file.dtype().num_bytes().unwrap_or(usize::MAX) as u64;
+        ensure!(
+            data_bytes <= file.len().saturating_mul(value_bytes),
+            "it goes on after its array; save one array to a file"
+        );
         Ok(Self { file, shape })
     }
 
@@ -93,9 +98,11 @@ impl Source {
     }
 }
 
+/// Where the data starts.
+///
 /// npyz allocates whatever length a header states, takes exponential time over nested brackets, and
 /// multiplies the axes unchecked.
-fn check_header(start: &[u8]) -> Result<()> {
+fn check_header(start: &[u8]) -> Result<u64> {
     let (len, rest) = match start.strip_prefix(b"\x93NUMPY") {
         Some(&[1, _, a, b, ref rest @ ..]) => (u32::from_le_bytes([a, b, 0, 0]), rest),
         Some(&[_, _, a, b, c, d, ref rest @ ..]) => (u32::from_le_bytes([a, b, c, d]), rest),
@@ -106,7 +113,7 @@ fn check_header(start: &[u8]) -> Result<()> {
     let count = |marks: &[u8]| header.iter().filter(|byte| marks.contains(byte)).count();
     ensure!(count(b"([{") <= 2 && count(b"x") == 0, "it is not a plain array of numbers");
     ensure!(count(b"0123456789") <= 19, "its shape is past the limit of 2^30 values");
-    Ok(())
+    Ok((start.len() - rest.len() + header.len()) as u64)
 }
 
 fn to_row_major<T: Copy>(shape: &[usize], column_major: &[T]) -> Vec<T> {

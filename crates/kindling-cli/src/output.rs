@@ -30,10 +30,18 @@ impl Output {
             );
             // Through any link, as other programs write.
             output.0 = existing;
+        } else {
+            ensure!(!path.is_symlink(), "{name} is a link to no file");
+            ensure!(path != "-", "the output must be a file; for one named `-`, write `./-`");
         }
         // Not kept, so that Ctrl-C during the work leaves nothing behind.
         output.partial()?;
         Ok(output)
+    }
+
+    /// Where to write, for a library that replaces a file whole by itself.
+    pub fn path(&self) -> &Path {
+        &self.0
     }
 
     /// Replaces the file with `contents`, unless that fails.

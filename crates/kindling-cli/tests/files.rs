@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use kindling_cli::{Output, npy, read_text};
+use kindling_cli::{Output, csv, npy, read_text};
 
 fn with_header(folder: &Path, header: &str, data: &[u8]) -> std::path::PathBuf {
     let (path, len) = (folder.join("a.npy"), (header.len() as u16).to_le_bytes());
@@ -35,6 +35,7 @@ fn a_bad_array_is_refused_by_its_cause() {
     let folder = tempfile::tempdir().unwrap();
     for (dtype, shape, cause) in [
         ("'<i8'", "(1,)", "not floats"),
+        ("'<f4'", "(1,)", "goes on after"),
         ("'<f8'", "(1000000000,)", "cut short"),
         ("'<f8'", "(2000000000,)", "limit"),
         ("'<f8'", "(4294967296, 4294967296)", "limit"),
@@ -57,6 +58,27 @@ fn text_loses_its_byte_order_mark_and_keeps_to_its_limit() {
     assert!(read_text(file.path(), 1).unwrap_err().to_string().contains("limit of 1 MiB"));
     #[cfg(unix)]
     assert!(read_text(Path::new("/dev/zero"), 1).unwrap_err().to_string().contains("limit"));
+}
+
+#[test]
+fn rows_know_their_lines() {
+    for end in ["\n", "\r\n"] {
+        let text = "\na;b\n\n\n ;\n\"c\nd\";e\nf".replace('\n', end);
+        let rows: Vec<_> = csv::rows(&text, b';').map(|(line, row)| (line, row.len())).collect();
+        assert_eq!(rows, [(2, 2), (6, 2), (8, 1)]);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn an_output_goes_through_a_link_and_never_replaces_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let [link, file] = ["link", "file"].map(|name| folder.path().join(name));
+    std::os::unix::fs::symlink(&file, &link).unwrap();
+    assert!(Output::new(&link, ["in"]).unwrap_err().to_string().contains("link to no file"));
+    fs::write(&file, "old").unwrap();
+    Output::new(&link, ["in"]).unwrap().write(|file| Ok(file.write_all(b"new")?)).unwrap();
+    assert!(link.is_symlink() && fs::read(&file).unwrap() == b"new");
 }
 
 #[test]

@@ -42,11 +42,10 @@ impl<const D: usize> HostView<D> {
         if let Some(view) = Self::in_place(tensor) {
             return Ok(view);
         }
-        let data = tensor.try_to_data().map_err(|error| Error::Download(error.to_string()))?;
-        let shape = tensor.dims();
+        let (storage, shape) = (Arc::new(download(tensor)?), tensor.dims());
         let strides =
             std::array::from_fn(|axis| shape[axis + 1..].iter().product::<usize>() as isize);
-        Ok(Self { storage: Arc::new(data.into_bytes()), dtype, shape, strides, start: 0 })
+        Ok(Self { storage, dtype, shape, strides, start: 0 })
     }
 
     /// The length of each axis.
@@ -134,4 +133,18 @@ impl<const D: usize> HostView<D> {
             self.shape[axis] == 1 || self.strides[axis] == self.elements_from(axis + 1) as isize
         })
     }
+}
+
+/// A copy in row-major order.
+fn download<const D: usize>(tensor: &Tensor<D>) -> Result<Bytes, Error> {
+    // burn would find each element by its index, which takes ten times as long.
+    #[cfg(feature = "ndarray")]
+    #[allow(deprecated, reason = "users still run on it")]
+    if let Ok(burn::backend::ndarray::NdArrayTensor::F32(array)) =
+        tensor.clone().without_autodiff().try_into_primitive::<burn::backend::NdArray>()
+    {
+        let (numbers, _) = array.view().as_standard_layout().into_owned().into_raw_vec_and_offset();
+        return Ok(Bytes::from_elems(numbers));
+    }
+    Ok(tensor.try_to_data().map_err(|error| Error::Download(error.to_string()))?.into_bytes())
 }

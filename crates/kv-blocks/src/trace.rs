@@ -50,7 +50,7 @@ fn full_blocks(line: &str, block_size: usize) -> Result<Vec<u64>, String> {
         serde_json::from_str(line).map_err(|error| format!("is not a request: {error}"))?;
     let (ids, tokens) = (hash_ids.len(), input_length);
     if let Some(tokens) = tokens {
-        if ids > tokens.div_ceil(block_size) {
+        if !(tokens / block_size..=tokens.div_ceil(block_size)).contains(&ids) {
             return Err(format!(
                 "has {ids} ids for {tokens} tokens, so the block size is not {block_size}"
             ));

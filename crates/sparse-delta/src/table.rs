@@ -1,8 +1,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use burn::tensor::Tensor;
-use kindling_tensor::{Buffer, FloatType, HostView};
+use burn::tensor::{DType, Tensor};
+use kindling_tensor::{Buffer, HostView};
 use rayon::prelude::*;
 
 use crate::Error;
@@ -98,7 +98,7 @@ impl Table {
         let mut resident = self.resident.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
         resident.iter().find(|tensor| tensor.device() == *device).cloned().unwrap_or_else(|| {
             let data = burn::tensor::TensorData::new(self.to_vec(), [self.genes, self.width]);
-            resident.push_mut(Tensor::from_data(data, (device, burn::tensor::DType::F32))).clone()
+            resident.push_mut(Tensor::from_data(data, (device, DType::F32))).clone()
         })
     }
 
@@ -113,7 +113,7 @@ pub(crate) fn with_numbers<T>(
     tensor: &Tensor<2>,
     read: impl FnOnce(&[f32]) -> Result<T, Error>,
 ) -> Result<T, Error> {
-    let view = HostView::in_place(tensor).filter(|view| view.dtype() == FloatType::F32);
+    let view = (tensor.dtype() == DType::F32).then(|| HostView::read(tensor)).transpose()?;
     match view.as_ref().and_then(|view| bytemuck::try_cast_slice(view.as_bytes()?).ok()) {
         Some(numbers) => read(numbers),
         None => {

@@ -41,6 +41,7 @@ fn counting_files_and_chats() {
             "m/chat_template.jinja",
             b"{% for m in messages %}{{ m.role }} {{ m.content }} {% endfor %}",
         ),
+        ("marked", "\u{feff} a".as_bytes()),
         ("d/.gitignore", b"*.log"),
         ("d/x.log", b"a a a"),
         ("d/e/one.txt", b"a b a b a b a b a"),
@@ -75,6 +76,10 @@ fn counting_files_and_chats() {
     ] {
         assert_eq!(run(arguments).1, expected);
     }
+    assert_eq!(
+        [run("count --model m marked").1, run("encode --model m marked").1],
+        ["1 marked\n", "1\n"]
+    );
     assert!(run("kv --model m --tokens 10 --json").1.starts_with(r#"{"bytes":640,"#));
     assert!(run("kv --model m --gib 1").1.contains("16777216 tokens fit"));
 }

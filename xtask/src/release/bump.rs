@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use cargo_metadata::semver::Version;
 use toml_edit::{DocumentMut, value};
 
-use super::{changelog, semver};
+use super::{changelog, semver, tags};
 use crate::process::{Run, root};
 use crate::{cargo, workspace};
 
@@ -17,11 +17,16 @@ pub(crate) fn bump(name: &str, version: &Version) -> Result<()> {
     ensure!(*version > package.version, "{name} is at {} already", package.version);
 
     // All that can be refused comes before any change.
-    let mut changelogs =
-        vec![(package, changelog::with_version(&changelog::read(package)?, version)?)];
+    let last = tags::last_version(package)?;
+    let own = changelog::with_version(&changelog::read(package)?, version, last.as_ref())?;
+    changelog::check(&own, version, last.as_ref())?;
+    let mut changelogs = vec![(package, own)];
     if !semver::is_compatible(&package.version, version) {
         for user in crates.iter().filter(|user| workspace::needs(user, package)) {
-            let change = format!("Depends on {name} {version}.");
+            let mut change = format!("Depends on {name} {version}.");
+            if package.metadata["release"]["in-no-api"] != true {
+                change += &format!(" {}, do so too if you use its types.", changelog::UPGRADE);
+            }
             changelogs.push((user, changelog::with_change(&changelog::read(user)?, &change)?));
             println!("{} depends on it, and needs a new version too", user.name);
         }

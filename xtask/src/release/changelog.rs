@@ -8,11 +8,12 @@ use anyhow::{Context, Result, ensure};
 use cargo_metadata::Package;
 use cargo_metadata::semver::Version;
 
+use super::semver;
 use crate::workspace;
 
 const UNRELEASED: &str = "Unreleased";
 /// Starts the step that a breaking release asks of its users.
-const UPGRADE: &str = "To upgrade";
+pub(super) const UPGRADE: &str = "To upgrade";
 
 pub(super) fn path(package: &Package) -> PathBuf {
     workspace::folder(package).join("CHANGELOG.md")
@@ -30,7 +31,8 @@ fn split(changelog: &str) -> Result<[&str; 3]> {
     Ok([title, heading.trim(), rest])
 }
 
-pub(super) fn check(changelog: &str, version: &Version, is_breaking: bool) -> Result<()> {
+/// Whether it suits a release of `version` after the `last` one.
+pub(super) fn check(changelog: &str, version: &Version, last: Option<&Version>) -> Result<()> {
     let [_, heading, rest] = split(changelog)?;
     ensure!(
         heading == version.to_string(),
@@ -38,18 +40,27 @@ pub(super) fn check(changelog: &str, version: &Version, is_breaking: bool) -> Re
     );
     let notes: String = rest.lines().take_while(|line| !line.starts_with("## ")).collect();
     ensure!(!notes.trim().is_empty(), "its changelog says nothing of {version}");
+    let may_break = last.is_some_and(|last| !semver::is_compatible(last, version));
     ensure!(
-        !is_breaking || notes.contains(UPGRADE),
+        !may_break || notes.contains(UPGRADE),
         "{version} may break programs, so its changelog needs a step that starts \"{UPGRADE}\""
+    );
+    ensure!(
+        may_break || last.is_none() || !notes.contains(UPGRADE),
+        "its changelog says \"{UPGRADE}\", so it needs a version that Cargo takes for incompatible"
     );
     Ok(())
 }
 
-/// With the unreleased section as that of `version`.
-pub(super) fn with_version(changelog: &str, version: &Version) -> Result<String> {
+/// With the unreleased section as that of `version`. Any version after the `last` is unreleased.
+pub(super) fn with_version(
+    changelog: &str,
+    version: &Version,
+    last: Option<&Version>,
+) -> Result<String> {
     let [title, heading, rest] = split(changelog)?;
     ensure!(
-        heading == UNRELEASED,
+        heading == UNRELEASED || heading.parse().is_ok_and(|top: Version| Some(&top) > last),
         "first say what changed, under `## {UNRELEASED}` in its changelog"
     );
     Ok(format!("{title}\n## {version}\n{rest}"))

@@ -38,8 +38,10 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         }
     }
 
+    let wanted: Vec<_> = crates.iter().filter(|package| wanted.contains(package)).collect();
+
     let mut due = Vec::new();
-    for package in crates.iter().filter(|package| wanted.contains(package)) {
+    for &package in &wanted {
         let is_due = check(package).with_context(|| package.name.to_string())?;
         due.extend(is_due.then_some(package));
     }
@@ -47,12 +49,16 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         println!("There is nothing to release");
         return Ok(());
     }
-    package_and_verify(&due)?;
+    package_and_verify(&wanted)?;
 
     for package in due {
         let (name, version) = (&package.name, &package.version);
         if let Some(renaming) = renaming(package) {
             println!("NOT PUBLISHABLE: {renaming}");
+            if options.publish {
+                tags::add(package)?;
+                println!("Tagged {name} {version}, for those who depend on it through git");
+            }
         } else if options.publish {
             cargo::with_cmake("publish")?.args(["--no-verify", "-p", name]).run()?;
             tags::add(package)?;
@@ -64,13 +70,15 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     Ok(())
 }
 
-/// Together, so that each is built against the others' packages.
+/// Together, so that each is built against the others' packages, and with their commands.
 fn package_and_verify(packages: &[&Package]) -> Result<()> {
     // In a folder that it knows, Cargo would take an earlier run's package of the same version.
     let folder = tempfile::tempdir_in(target_dir())?;
+    let commands = packages.iter().filter(|package| package.features.contains_key("cli"));
     cargo::with_cmake("package")?
         .arg("--allow-dirty")
         .args(packages.iter().flat_map(|package| ["-p", &package.name]))
+        .args(commands.map(|package| format!("--features={}/cli", package.name)))
         .env("CARGO_TARGET_DIR", folder.path())
         .env("CARGO_PROFILE_DEV_DEBUG", "false")
         .run()
@@ -90,8 +98,7 @@ fn check(package: &Package) -> Result<bool> {
             bail!("it has changed since {last}; run `cargo xtask bump {name} VERSION`")
         }
     }
-    let is_breaking = last.as_ref().is_some_and(|last| !semver::is_compatible(last, version));
-    changelog::check(&changelog::read(package)?, version, is_breaking)?;
+    changelog::check(&changelog::read(package)?, version, last.as_ref())?;
     match last {
         Some(last) => semver::check(package, &tags::name(package, &last))?,
         None => println!("{name} {version} is a first release: it has no earlier API to keep"),

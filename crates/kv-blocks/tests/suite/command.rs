@@ -94,6 +94,7 @@ fn replay_a_trace() {
         "replay t.jsonl --capacity-blocks 9 --block-size 1024",
         "size is not 1024",
     );
+    assert_refused(folder, "replay t.jsonl --capacity-blocks 9 --block-size 16", "size is not 16");
     for (text, cause) in [
         ("", "no request"),
         ("{\"hash_ids\": []}\n{\"ids\": [1]}", "line 2 of the trace is not a request"),

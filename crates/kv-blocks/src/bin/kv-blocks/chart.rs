@@ -22,6 +22,7 @@ pub(crate) fn draw(curves: &[(&str, Vec<(u64, f64)>)]) -> Result<String> {
     chart
         .configure_mesh()
         .max_light_lines(0)
+        .x_labels(5)
         .x_desc("Capacity in blocks")
         .y_desc("Hit rate, %")
         .x_label_formatter(&|capacity| format!("{capacity:.0}"))

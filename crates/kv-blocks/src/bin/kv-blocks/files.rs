@@ -102,7 +102,7 @@ pub(crate) fn collect_garbage(folder: &Path, max_bytes: Option<u64>) -> Result<R
 }
 
 pub(crate) fn export(file: &Path, output: &Path) -> Result<Report> {
-    Output::new(output, [file])?;
+    let output = Output::new(output, [file])?;
     let device = Backend::Flex.device().context("feature `cli` turns on `flex`")?;
     let (Kv { keys, values }, _) = eng::load(file, &device)?;
     let (keys, values) = (HostView::read(&keys)?, HostView::read(&values)?);
@@ -122,8 +122,8 @@ pub(crate) fn export(file: &Path, output: &Path) -> Result<Report> {
             )?,
         ));
     }
-    safetensors::serialize_to_file(tensors, None, output)
-        .with_context(|| output.display().to_string())?;
+    safetensors::serialize_to_file(tensors, None, output.path())
+        .with_context(|| output.path().display().to_string())?;
     Report::new(
         format!("keys {:?} and values {:?}, in {}", keys.shape(), values.shape(), keys.dtype()),
         json!({"keys": keys.shape(), "values": values.shape(), "dtype": keys.dtype().to_string()}),

@@ -1,7 +1,6 @@
 //! `eval`.
 
 use std::collections::HashSet;
-
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -10,7 +9,6 @@ use serde_json::json;
 
 use crate::chart;
 use crate::data::Source;
-
 use crate::tokens::{encode_all, read_codec};
 
 #[derive(clap::Args)]
@@ -58,7 +56,8 @@ pub(crate) fn run(options: &Options) -> Result<Report> {
         let episode = episodes
             .get(options.episode)
             .with_context(|| format!("--episode must be under {}", episodes.len()))?;
-        let chart = chart::draw(dimensions, [episode.actions, &decode(options.episode)?])?;
+        let chart =
+            chart::draw(dimensions, codec.names(), [episode.actions, &decode(options.episode)?])?;
         svg.write(|file| Ok(file.write_all(chart.as_bytes())?))?;
     }
 

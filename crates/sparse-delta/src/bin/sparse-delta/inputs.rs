@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use kindling_cli::npy::{Array, read_floats, read_integers};
-use kindling_cli::{Output, read_text};
+use kindling_cli::{Output, csv, read_text};
 use sparse_delta::{Attention, Cell, DEFAULT_BUDGET, DEFAULT_TOP_K, RawFeatures, Table};
 
 const MAX_PAIRS_MIB: u64 = 1024;
@@ -75,17 +75,8 @@ pub(crate) fn read_genes(path: &Path) -> Result<Vec<usize>> {
 pub(crate) fn read_pairs(path: &Path, attention: &Attention) -> Result<Vec<(usize, usize)>> {
     let text = read_text(path, MAX_PAIRS_MIB)?;
     let with_delimiter = |delimiter| {
-        let mut builder = csv::ReaderBuilder::new();
-        let reader = builder
-            .delimiter(delimiter)
-            .has_headers(false)
-            .flexible(true)
-            .from_reader(text.as_bytes());
-        let mut rows = reader
-            .into_records()
-            .flatten()
-            .filter(|row| row.iter().any(|field| !field.trim().is_empty()));
-        let header = rows.next()?;
+        let mut rows = csv::rows(&text, delimiter);
+        let (_, header) = rows.next()?;
         let column = |name| {
             let mut found =
                 (0..header.len()).filter(|&at| header[at].trim().eq_ignore_ascii_case(name));
@@ -98,8 +89,7 @@ pub(crate) fn read_pairs(path: &Path, attention: &Attention) -> Result<Vec<(usiz
         .copied()
         .find_map(with_delimiter)
         .context("its first line must name one column `source` and one `target`")?;
-    let pair = |row: csv::StringRecord| {
-        let line = row.position().map_or(0, csv::Position::line);
+    let pair = |(line, row): (u64, csv::StringRecord)| {
         let cell = |column: usize| {
             let is_whole = row.iter().skip(fields).all(|field| field.trim().is_empty());
             let name = row

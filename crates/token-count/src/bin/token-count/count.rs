@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use serde_json::json;
 use token_count::TokenCounter;
 
-use crate::{ModelOptions, over_limit};
+use crate::{BYTE_ORDER_MARK, ModelOptions, over_limit};
 
 /// As git has it, a file is binary if a NUL is among its first bytes.
 const SNIFFED_BYTES: u64 = 8000;
@@ -46,9 +46,7 @@ pub(crate) fn run(options: &Options) -> Result<Report> {
     entries.extend(options.paths.is_empty().then(|| ("-".into(), None)));
     let outcome = |(path, skipped): &(PathBuf, Option<&'static str>)| match skipped {
         Some(reason) => Ok(Outcome::Skipped(reason)),
-        None if path.as_os_str() == "-" => {
-            Ok(Outcome::Counted(counter.count_reader(bar.wrap_read(stdin()))?))
-        }
+        None if path.as_os_str() == "-" => count_text(&counter, bar.wrap_read(stdin())),
         None => count_file(&counter, path, &bar),
     };
     let outcomes: Vec<Result<_>> = entries.par_iter().map(outcome).collect();
@@ -128,7 +126,15 @@ fn count_file(counter: &TokenCounter, path: &Path, bar: &ProgressBar) -> Result<
     if start.contains(&0) {
         return Ok(Outcome::Skipped("binary"));
     }
-    Ok(Outcome::Counted(counter.count_reader(bar.wrap_read(start.chain(file)))?))
+    count_text(counter, bar.wrap_read(start.chain(file)))
+}
+
+fn count_text(counter: &TokenCounter, mut text: impl Read + Send) -> Result<Outcome> {
+    let (mark, mut start) = (BYTE_ORDER_MARK.as_bytes(), Vec::new());
+    text.by_ref().take(mark.len() as u64).read_to_end(&mut start)?;
+    Ok(Outcome::Counted(
+        counter.count_reader(start.strip_prefix(mark).unwrap_or(&start).chain(text))?,
+    ))
 }
 
 /// On one line, and with nothing that a terminal would obey.

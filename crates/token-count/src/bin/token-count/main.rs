@@ -11,6 +11,9 @@ use clap::Parser;
 
 use token_count::Model;
 
+/// Some editors start a file with it. It is no part of the text.
+const BYTE_ORDER_MARK: &str = "\u{feff}";
+
 /// Exact token counts, and the KV memory that they take
 #[derive(Parser)]
 #[command(version)]

@@ -8,7 +8,7 @@ use kindling_cli::Report;
 use serde_json::{Value, json};
 use token_count::{Chat, ChatTemplate, TokenCounter};
 
-use crate::{ModelOptions, over_limit};
+use crate::{BYTE_ORDER_MARK, ModelOptions, over_limit};
 
 #[derive(clap::Args)]
 struct Input {
@@ -17,11 +17,12 @@ struct Input {
 }
 
 impl Input {
-    fn read<T>(&self, parse: impl FnOnce(String) -> Result<T>) -> Result<T> {
+    fn read<T>(&self, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
         let (text, name) = match self.file.as_ref().filter(|path| path.as_os_str() != "-") {
             Some(path) => (std::fs::read_to_string(path), path.display().to_string()),
             None => (read_to_string(stdin()), "standard input".into()),
         };
+        let parse = |text: String| parse(text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&text));
         text.map_err(Into::into).and_then(parse).context(name)
     }
 }
@@ -49,11 +50,9 @@ pub(crate) struct ChatOptions {
 pub(crate) fn chat(options: &ChatOptions) -> Result<Report> {
     let model = options.model.model()?;
     let (counter, template) = (TokenCounter::load(model.clone())?, ChatTemplate::load(model)?);
-    let mut chat: Chat = options.input.read(|text| {
-        match serde_json::from_str(text.trim_start_matches('\u{feff}'))? {
-            Value::Array(messages) => Ok(Chat { messages, ..Chat::default() }),
-            object => Ok(serde_json::from_value(object)?),
-        }
+    let mut chat: Chat = options.input.read(|text| match serde_json::from_str(text)? {
+        Value::Array(messages) => Ok(Chat { messages, ..Chat::default() }),
+        object => Ok(serde_json::from_value(object)?),
     })?;
     chat.add_generation_prompt |= options.add_generation_prompt;
     let rendered = template.render(&chat)?;
@@ -74,7 +73,8 @@ pub(crate) struct EncodeOptions {
 }
 
 pub(crate) fn encode(options: &EncodeOptions) -> Result<Report> {
-    let ids = TokenCounter::load(options.model.model()?)?.encode(&options.input.read(Ok)?)?;
+    let counter = TokenCounter::load(options.model.model()?)?;
+    let ids = options.input.read(|text| Ok(counter.encode(text)?))?;
     let text = serde_json::to_string(&ids)?.trim_matches(['[', ']']).replace(',', " ");
     Report::new(text, Encoded { total: ids.len(), ids })
 }
@@ -103,7 +103,6 @@ pub(crate) struct DecodeOptions {
 pub(crate) fn decode(options: &DecodeOptions) -> Result<Report> {
     let counter = TokenCounter::load(options.model.model()?)?;
     let ids: Vec<u32> = options.input.read(|text| {
-        let text = text.trim_start_matches('\u{feff}');
         if let Ok(Value::Object(mut object)) = serde_json::from_str(text) {
             return Ok(serde_json::from_value(object.remove("ids").context("it has no `ids`")?)?);
         }

@@ -25,6 +25,11 @@ fn read_file(data: &mut Data, path: &Path) -> Result<()> {
     let actions = column("action")
         .or_else(|| column("actions"))
         .context("it has no column `action` or `actions`")?;
+    let chunks = reader.metadata().row_groups().iter().flat_map(|group| group.columns());
+    let ours = chunks.filter(|chunk| chunk.column_path().parts()[0] == actions.name());
+    data.check_room(
+        ours.fold(0, |sum: usize, chunk| sum.saturating_add(chunk.num_values() as usize)),
+    )?;
     // The other columns may hold images.
     let wanted = [actions].into_iter().chain(column("episode_index")).collect();
     let projection = Type::group_type_builder(schema.name()).with_fields(wanted).build()?;

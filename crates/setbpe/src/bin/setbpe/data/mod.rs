@@ -16,6 +16,7 @@ use setbpe::{Codec, Episode};
 
 /// For actions or tokens.
 pub(crate) const MAX_TEXT_MIB: u64 = 4096;
+const MAX_VALUES: usize = 1 << 30;
 
 #[derive(clap::Args)]
 pub(crate) struct Source {
@@ -38,6 +39,7 @@ pub(crate) struct Data {
     /// Empty unless the file names its columns.
     pub(crate) names: Vec<String>,
     episodes: Vec<Vec<f64>>,
+    values: usize,
     /// The episodes that rows have named, and the last of them.
     named: HashSet<String>,
     last_named: Option<String>,
@@ -65,18 +67,31 @@ impl Pieces<'_> {
 }
 
 impl Data {
+    fn is_empty(&self) -> bool {
+        self.values == 0
+    }
+
+    fn check_room(&self, values: usize) -> Result<()> {
+        ensure!(values <= MAX_VALUES - self.values, "the data is past the limit of 2^30 values");
+        Ok(())
+    }
+
     fn add_episode(&mut self, actions: &[f64], dimensions: usize) -> Result<()> {
         self.expect(dimensions)?;
+        self.check_room(actions.len())?;
+        self.values += actions.len();
         self.episodes.push(actions.into());
         Ok(())
     }
 
     fn add_step(&mut self, episode: &str, action: &[f64]) -> Result<()> {
         self.expect(action.len())?;
+        self.check_room(action.len())?;
         if let Some(last) =
             self.episodes.last_mut().filter(|_| self.last_named.as_deref() == Some(episode))
         {
             last.extend_from_slice(action);
+            self.values += action.len();
             return Ok(());
         }
         ensure!(
@@ -142,7 +157,7 @@ impl Source {
     pub(crate) fn read(&self, codec: Option<&Codec>) -> Result<Data> {
         let (mut data, name) = (Data::default(), self.data.display());
         read_into(&mut data, &self.data).with_context(|| name.to_string())?;
-        ensure!(data.episodes.iter().any(|episode| !episode.is_empty()), "{name} has no steps");
+        ensure!(!data.is_empty(), "{name} has no steps");
         let expected = codec.map_or(data.dimensions, Codec::dimensions);
         ensure!(
             data.dimensions == expected,
