@@ -94,12 +94,12 @@ fn draw(path: &std::path::Path, ratios: &[f64]) -> Result<()> {
     chart
         .configure_mesh()
         .disable_y_mesh()
-        .max_light_lines(0)
+        .x_max_light_lines(0)
         .label_style(font)
         .y_labels(ratios.len())
         .y_label_formatter(&name)
         .x_label_formatter(&|ratio| format!("{ratio}x"))
-        .x_desc("Times as fast as the baseline, in the worst case measured")
+        .x_desc("Times as fast as the baseline, in the worst case of its suite")
         .draw()?;
     for (row, &ratio) in ratios.iter().rev().enumerate() {
         let corners = [(1.0, SegmentValue::Exact(row)), (ratio, SegmentValue::Exact(row + 1))];
