@@ -46,7 +46,6 @@ pub(crate) fn memory_of(process: &str, field: &str) -> Option<f64> {
     Some(kib.trim_start_matches(':').trim().parse::<f64>().ok()? * 1024.0)
 }
 
-#[cfg(feature = "hdf5")]
 pub(crate) fn on_threads<T: Send>(threads: usize, work: impl FnOnce() -> T + Send) -> T {
     rayon::ThreadPoolBuilder::new()
         .num_threads(threads)
