@@ -11,5 +11,5 @@ mod text;
 
 pub use output::Output;
 pub use progress::progress_bar;
-pub use report::{Report, finish};
+pub use report::{Report, finish, note};
 pub use text::read_text;

@@ -1,3 +1,4 @@
+use std::fmt::Display;
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
@@ -40,10 +41,18 @@ impl Report {
     }
 }
 
+/// Prints a line on standard error. Unlike `eprintln!`, it does not panic once nobody reads that.
+pub fn note(line: impl Display) {
+    // There is nowhere left to report a failure.
+    _ = writeln!(std::io::stderr(), "{line}");
+}
+
 /// Prints a command's outcome, and gives what `main` should return.
 pub fn finish(outcome: Result<Report>, as_json: bool) -> ExitCode {
     let printed = outcome.and_then(|report| report.print(as_json));
     let problems = printed.unwrap_or_else(|error| vec![format!("{error:#}")]);
-    problems.iter().for_each(|problem| eprintln!("error: {problem}"));
+    for problem in &problems {
+        note(format_args!("error: {problem}"));
+    }
     if problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
