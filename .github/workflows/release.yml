@@ -29,13 +29,13 @@ jobs:
       matrix:
         task: [features, outside, fuzz]
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - uses: dtolnay/rust-toolchain@1.95.0
         with:
           components: clippy
       - run: cargo xtask ${{ matrix.task }}
       - if: failure() && matrix.task == 'fuzz'
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           path: fuzz/seeds
 
@@ -47,7 +47,7 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           fetch-depth: 0
       - uses: dtolnay/rust-toolchain@1.95.0
