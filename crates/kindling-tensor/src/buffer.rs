@@ -8,7 +8,7 @@ use burn::tensor::{AllocationProperty, Bytes, Device, Tensor, TensorData};
 use burn_std::{AccessError, AccessPolicy, AllocationController};
 use memmap2::MmapMut;
 
-use crate::{Error, FloatType, spares};
+use crate::{Error, FloatType, check_fits, spares};
 
 /// Shorter buffers come from the heap, which recycles them itself.
 const MAPPED_FROM: usize = 256 << 10;
@@ -72,6 +72,7 @@ impl Buffer {
             (wide, FloatType::F32.into())
         };
         let len = buffer.len;
+        check_fits(device, len)?;
         // SAFETY: all `len` bytes of a buffer are initialised.
         let bytes = unsafe { Bytes::from_controller(Box::new(Lent(buffer)), len) };
         Ok(Tensor::from_data(TensorData::from_bytes(bytes, shape, dtype), (device, dtype)))
@@ -119,7 +120,8 @@ struct Lent(Buffer);
 
 impl AllocationController for Lent {
     fn alloc_align(&self) -> usize {
-        align_of::<CacheLine>()
+        // Less than the truth: burn gives a copy the same alignment, and panics past this one.
+        align_of::<u128>()
     }
 
     fn property(&self) -> AllocationProperty {

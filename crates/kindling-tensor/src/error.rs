@@ -25,6 +25,16 @@ pub enum Error {
         /// The system's answer.
         cause: std::io::Error,
     },
+    /// A tensor would be larger than one buffer of its device may be.
+    #[error(
+        "a tensor of {bytes} bytes is past the device's limit of {limit} for one buffer; take less at a time"
+    )]
+    TooLargeForDevice {
+        /// The tensor's size.
+        bytes: usize,
+        /// The device's limit.
+        limit: u64,
+    },
     /// The device failed while its data was copied to the host.
     #[error("cannot read the tensor from its device: {0}")]
     Download(String),

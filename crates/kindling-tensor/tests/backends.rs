@@ -6,7 +6,35 @@ use kindling_tensor::{Backend, Buffer, Error, FloatType, HostView, test_on_backe
 use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
 
-test_on_backends!(views_read_what_burn_reads, buffers_keep_their_values, tensors_are_writable);
+test_on_backends!(
+    views_read_what_burn_reads,
+    buffers_keep_their_values,
+    tensors_are_writable,
+    a_shared_tensor_is_copied_on_write
+);
+
+fn a_shared_tensor_is_copied_on_write(device: &Device) {
+    for len in [4, 1 << 17] {
+        let mut buffer = Buffer::for_shape(&[len], FloatType::F32).unwrap();
+        buffer.fill(0);
+        let original = buffer.into_tensor([len], FloatType::F32, device).unwrap();
+        let changed = original.clone().slice_fill([0..1], 1.0);
+        let sums = [original, changed].map(|tensor| tensor.sum().into_scalar::<f32>());
+        assert_eq!(sums, [0.0, 1.0]);
+    }
+}
+
+#[test]
+#[ignore = "needs feature wgpu and an adapter"]
+fn on_wgpu_a_tensor_past_the_buffer_limit_is_refused() {
+    let device = Backend::Wgpu.device().unwrap();
+    let len = kindling_tensor::buffer_limit(&device).unwrap() as usize / 4 + 1;
+    for device in [device.clone(), device.autodiff()] {
+        let buffer = Buffer::for_shape(&[len], FloatType::F32).unwrap();
+        let outcome = buffer.into_tensor([len], FloatType::F32, &device);
+        assert!(matches!(outcome, Err(Error::TooLargeForDevice { .. })));
+    }
+}
 
 fn counting(shape: [usize; 3], device: &Device) -> Tensor<3> {
     let values = (0..shape.iter().product()).map(|n: usize| n as f32).collect();
