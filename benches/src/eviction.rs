@@ -15,7 +15,9 @@ pub(crate) fn run(setup: &Setup) -> Result<()> {
     let text = std::fs::read_to_string(shared.join("data/traces/conversation.jsonl"))?;
     let requests = read_trace(text.as_bytes(), BLOCK_SIZE)?;
     let curve = HitRateCurve::new();
-    requests.iter().for_each(|request| curve.record_prefix(request.iter().copied()));
+    for request in &requests {
+        curve.record_prefix(Replay::prefix_ids(request));
+    }
 
     println!("  blocks  adaptive     LRU   ratio  LRU estimated  us a request");
     for capacity in [100, 500, 1000, 2000, 5000, 10_000, 20_000, 35_000, 50_000, 80_000, 200_000] {

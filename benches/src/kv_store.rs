@@ -28,7 +28,50 @@ pub(crate) fn run(setup: &Setup) -> Result<()> {
     for blocks in [10_000, 100_000] {
         many_blocks(setup, blocks)?;
     }
+    for block_size in [256, 16] {
+        decoding(setup, block_size)?;
+    }
     saving_and_restoring(setup)
+}
+
+/// The mean cost of a token after a short and a long context, with a folder, and blocks that fill.
+fn decoding(setup: &Setup, block_size: usize) -> Result<()> {
+    const STEPS: usize = 2048;
+    let token = tiny_kv(1);
+    let identity = identity_of(&token)?;
+    for len in [5_000, 200_000] {
+        let folder = setup.scratch()?;
+        let options =
+            StoreOptions { folder: Some(folder.path().into()), block_size, ..Default::default() };
+        let store = Store::with_options(options)?;
+        let mut context = prompt(0, len);
+        store.insert(&identity, &context, &tiny_kv(len))?;
+        let mut next_id = 0;
+        let [appending, extending] = medians(7, || {
+            [true, false].map(|appends| {
+                store.flush().expect("it writes");
+                context.truncate(len);
+                let mut sequence = store.lookup(&identity, &context);
+                sequence.extend(&context, &tiny_kv(len - sequence.len())).expect("it continues");
+                next_id += 1;
+                let decode = || {
+                    for _ in 0..STEPS {
+                        context.push(next_id);
+                        let outcome = if appends {
+                            sequence.append(&[next_id], &token)
+                        } else {
+                            sequence.extend(&context, &token)
+                        };
+                        outcome.expect("it continues");
+                    }
+                };
+                seconds(decode) / STEPS as f64
+            })
+        });
+        Figure::time(&format!("append a token to {len}, blocks of {block_size}"), appending);
+        Figure::time("the same with extend", extending);
+    }
+    Ok(())
 }
 
 pub(crate) fn print_memory_of_opening(folder: &Path) -> Result<()> {

@@ -2,10 +2,9 @@
 
 use burn::tensor::Device;
 use kindling_tensor::{Buffer, HostView};
-use rayon::prelude::*;
 
 use crate::planes::{self, Piece};
-use crate::{Error, Kv, Rope};
+use crate::{Error, Kv, Rope, parallel};
 
 /// The KV of a run of tokens, and the position that its first token had when that was computed.
 #[derive(Clone, Debug)]
@@ -56,9 +55,9 @@ impl ApproximateContext {
             let mut buffer = Buffer::for_shape(&shape, dtype)?;
             planes::fill(&mut buffer, shape, 0, &pieces);
             let turned = if side == rope.side { &mut buffer[..] } else { &mut [] };
-            turned.par_chunks_mut(tokens * dim * dtype.size()).for_each_init(
-                Vec::new,
-                |numbers, mut plane| {
+            parallel::for_each_with_scratch(
+                turned.chunks_mut(tokens * dim * dtype.size()),
+                |numbers: &mut Vec<f32>, mut plane| {
                     for (len, turn) in &moves {
                         let rows =
                             plane.split_off_mut(..len * dim * dtype.size()).unwrap_or_default();

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use burn::tensor::{Tensor, s};
-use kindling_tensor::HostView;
+use kindling_tensor::{HostView, check_fits};
 
 use crate::kv::{Checked, TOKENS};
 use crate::planes::{self, Piece};
@@ -45,7 +45,12 @@ pub(crate) fn join(pieces: &[&Kv]) -> Result<Kv, Error> {
         let tensors = || pieces.iter().map(|piece| side(piece));
         match tensors().map(HostView::in_place).collect::<Option<Vec<_>>>() {
             Some(views) => join_on_host(&views, side(pieces[0])),
-            None => Ok(Tensor::cat(tensors().cloned().collect(), TOKENS)),
+            None => {
+                let first = side(pieces[0]);
+                let numbers: usize = tensors().map(|tensor| tensor.shape().num_elements()).sum();
+                check_fits(&first.device(), numbers * first.dtype().size())?;
+                Ok(Tensor::cat(tensors().cloned().collect(), TOKENS))
+            }
         }
     };
     match pieces {

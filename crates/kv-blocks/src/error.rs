@@ -58,6 +58,12 @@ pub enum Error {
         "the prompt that was looked up has media at token {at}; give `Prompt::with_media` here too"
     )]
     MissingMedia { at: usize },
+    #[error(
+        "token {at} is a placeholder that stands for no medium; say which with `Prompt::with_media`"
+    )]
+    BarePlaceholder { at: usize },
+    #[error("the `Rope` does not have the frequencies of the model's theta, which is {theta}")]
+    WrongRope { theta: f64 },
     #[error("{} is not a store: it has neither a ledger nor blocks", .0.display())]
     NotAStore(PathBuf),
     #[error(
@@ -69,11 +75,14 @@ pub enum Error {
     NoSuchLayer { layer: usize, layers: usize },
     #[error("the cache has room for {capacity} tokens, but the sequence has {tokens}")]
     CacheTooShort { capacity: usize, tokens: usize },
-    /// `failures` has the last 1,000.
+    /// `failures` has up to 1,000 of them, the earliest in their prompts first.
     #[error("{count} blocks did not reach the disk{}", failures.first().map_or_else(String::new, |first| format!(", such as {}: {}", first.path.display(), first.cause)))]
     WritesFailed { count: usize, failures: Vec<FailedWrite> },
     #[error("{count} blocks did not reach the shared tier: {cause}")]
     NotShared { count: usize, cause: String },
+    /// A flush failed in both tiers: `disk` is what it would give alone, and so is `shared`.
+    #[error("{disk}; and {shared}")]
+    BothTiersFailed { disk: Box<Error>, shared: Box<Error> },
     #[error("cannot set up the shared tier: {0}")]
     BadTier(String),
     #[error("line {line} of the trace {reason}")]

@@ -8,10 +8,9 @@ use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 
 use burn::tensor::Device;
-use rayon::prelude::*;
 
 use crate::eng::{self, Metadata};
-use crate::{BlockPool, Error};
+use crate::{BlockPool, Error, parallel};
 
 const BLOCK_SIZE_KEY: &str = "block_size";
 /// Held alone while saving, and shared while loading.
@@ -123,7 +122,7 @@ impl BlockPool {
         if present != total {
             return Err(refuse(format!("only {present} of its {total} blocks are there")));
         }
-        let rest = (1..total).into_par_iter().map(|index| {
+        let rest = parallel::map(1..total, |index| {
             let (kv, metadata) = load(index)?;
             if metadata.parent_cache_id != head.parent_cache_id
                 || metadata.block_index != Some(index)
@@ -134,7 +133,7 @@ impl BlockPool {
             }
             Ok(kv)
         });
-        let rest = rest.collect::<Result<Vec<_>, _>>()?;
+        let rest = rest.into_iter().collect::<Result<Vec<_>, _>>()?;
 
         let mut pool = Self::with_block_size(head.model_id, block_size)?.for_agent(head.agent_id);
         for kv in [first].iter().chain(&rest) {

@@ -1,10 +1,14 @@
 //! Everything but the prompt that a block's KV depends on.
 
+use std::sync::Arc;
+
 use crate::key::Digest;
-use crate::{Error, Geometry, Rope};
+use crate::rope::ModelFrequencies;
+use crate::{Error, Geometry, Media, Rope, prompt};
 
 /// Rotary scalings whose frequencies are the same at every length.
-const FIXED_SCALINGS: [&str; 6] = ["default", "linear", "yarn", "deepseek_yarn", "llama3", "mrope"];
+const FIXED_SCALINGS: [&str; 7] =
+    ["default", "linear", "yarn", "deepseek_yarn", "llama3", "mrope", "proportional"];
 
 /// A model, as far as its KV depends on it. No field has a default, as a wrong one would let two
 /// models share blocks.
@@ -36,6 +40,19 @@ pub enum Rotary {
     Scaled { theta: f64, kind: String, parameters: String },
 }
 
+impl Rotary {
+    fn frequencies(&self) -> ModelFrequencies {
+        match *self {
+            Self::None => ModelFrequencies::Unknown,
+            Self::Plain { theta } => ModelFrequencies::Usual { theta },
+            Self::Scaled { theta, ref kind, .. } if kind == "default" || kind == "mrope" => {
+                ModelFrequencies::Usual { theta }
+            }
+            Self::Scaled { theta, .. } => ModelFrequencies::Scaled { theta },
+        }
+    }
+}
+
 /// What a model's layers remember of earlier tokens.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -56,10 +73,13 @@ pub enum Attention {
 /// Whose KV a block is: a model, with any adapters and tenant. Different identities share nothing.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Identity {
-    pub(crate) name: std::sync::Arc<str>,
+    pub(crate) name: Arc<str>,
     pub(crate) geometry: Geometry,
     pub(crate) digest: [u8; 32],
     pub(crate) retrieval: Option<Rope>,
+    frequencies: ModelFrequencies,
+    /// The tokens that stand for media, in rising order.
+    placeholders: Arc<[u32]>,
 }
 
 impl Identity {
@@ -82,6 +102,12 @@ impl Identity {
         let sizes = [geometry.layers, geometry.kv_heads, geometry.key_dim, geometry.value_dim];
         if sizes.iter().any(|size| !(1..=1 << 14).contains(size)) {
             return refuse(format!("each size in {geometry} must be from 1 to 16,384"));
+        }
+
+        if let Rotary::Plain { theta } | Rotary::Scaled { theta, .. } = rotary
+            && theta.is_nan()
+        {
+            return refuse("its rotary theta is NaN".into());
         }
 
         let mut digest = Digest::new("model")
@@ -119,6 +145,8 @@ impl Identity {
             geometry: *geometry,
             digest: digest.finish(),
             retrieval: None,
+            frequencies: rotary.frequencies(),
+            placeholders: Arc::default(),
         })
     }
 
@@ -136,10 +164,25 @@ impl Identity {
         self.with("tenant", salt.as_ref())
     }
 
+    /// The same, knowing the tokens that stand for images, sound or video. They look alike for all
+    /// media, so one that no [`Media`] covers is then refused, and ends the prefix that a lookup finds.
+    ///
+    /// This changes no key: blocks that were stored without it are still found.
+    #[must_use]
+    pub fn with_placeholders(&self, tokens: impl IntoIterator<Item = u32>) -> Self {
+        let mut placeholders = self.placeholders.to_vec();
+        placeholders.extend(tokens);
+        placeholders.sort_unstable();
+        Self { placeholders: placeholders.into(), ..self.clone() }
+    }
+
     /// The same for blocks that keep a fingerprint and their tokens, so that a
     /// [`Retriever`](crate::Retriever) can find them. They are apart from those that do not.
+    ///
+    /// A `rope` whose frequencies are not those of the model's theta is refused.
     pub fn with_retrieval(&self, rope: &Rope) -> Result<Self, Error> {
         rope.check(self.geometry)?;
+        rope.check_frequencies(self.frequencies, self.geometry)?;
         // As f32, since the last bits of a power differ from one system to another.
         let frequencies =
             rope.frequencies.iter().flat_map(|&frequency| (frequency as f32).to_le_bytes());
@@ -151,6 +194,23 @@ impl Identity {
     /// The KV of one token.
     pub fn geometry(&self) -> Geometry {
         self.geometry
+    }
+
+    /// The position of the first placeholder that none of `media` covers, among `tokens` that start at
+    /// position `start`.
+    pub(crate) fn first_bare_placeholder(
+        &self,
+        start: usize,
+        tokens: &[u32],
+        media: &[Media],
+    ) -> Option<usize> {
+        if self.placeholders.is_empty() {
+            return None;
+        }
+        let is_bare = |&(at, token): &(usize, &u32)| {
+            self.placeholders.binary_search(token).is_ok() && !prompt::any_covers(media, at..at + 1)
+        };
+        (start..).zip(tokens).find(is_bare).map(|(at, _)| at)
     }
 
     pub(crate) fn with(&self, tag: &str, value: &[u8]) -> Self {

@@ -5,7 +5,7 @@
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
-use crate::{Identity, Prompt};
+use crate::{Identity, Media, Prompt};
 
 const DOMAIN: &str = "kv-blocks store 1";
 
@@ -71,26 +71,33 @@ pub(crate) fn root(identity: &Identity, block_size: usize) -> Key {
         .finish())
 }
 
-/// The links of a prompt's full blocks, after the first `known.len()`, which are those.
-pub(crate) fn links(
+/// The link of the block after `parent`, or of a first block. `media` are those that start in it.
+pub(crate) fn link(
     identity: &Identity,
-    block_size: usize,
-    prompt: Prompt<'_>,
-    known: &[Link],
-) -> Vec<Link> {
-    let mut parent = known.last().map(|link| link.key);
-    let blocks = prompt.tokens.chunks_exact(block_size).enumerate().skip(known.len());
-    let link = |(index, tokens): (usize, &[u32])| {
-        let mut hasher =
-            blake3::Hasher::new_keyed(&parent.unwrap_or_else(|| root(identity, block_size)).0);
-        // The root fixes the number of tokens, so whatever follows them can only be media.
-        hasher.update(bytemuck::cast_slice(tokens));
-        for media in prompt.media_in(index * block_size..(index + 1) * block_size) {
-            let at = [media.tokens.start as u64, media.tokens.end as u64];
-            hasher.update(bytemuck::cast_slice(&at)).update(&media.digest);
-        }
-        let key = Key(hasher.finalize().into());
-        Link { key, parent: parent.replace(key) }
-    };
-    blocks.map(link).collect()
+    parent: Option<Key>,
+    tokens: &[u32],
+    media: &[Media],
+) -> Link {
+    let seed = parent.unwrap_or_else(|| root(identity, tokens.len()));
+    let mut hasher = blake3::Hasher::new_keyed(&seed.0);
+    // The root fixes the number of tokens, so whatever follows them can only be media.
+    hasher.update(bytemuck::cast_slice(tokens));
+    for medium in media {
+        let at = [medium.tokens.start as u64, medium.tokens.end as u64];
+        hasher.update(bytemuck::cast_slice(&at)).update(&medium.digest);
+    }
+    Link { key: Key(hasher.finalize().into()), parent }
+}
+
+/// The links of a prompt's full blocks, up to any placeholder that stands for no medium.
+pub(crate) fn links(identity: &Identity, block_size: usize, prompt: Prompt<'_>) -> Vec<Link> {
+    let bare = identity.first_bare_placeholder(0, prompt.tokens, prompt.media);
+    let tokens = &prompt.tokens[..bare.unwrap_or(prompt.tokens.len())];
+    let mut links: Vec<Link> = Vec::with_capacity(tokens.len() / block_size);
+    for (depth, block) in tokens.chunks_exact(block_size).enumerate() {
+        let parent = links.last().map(|link| link.key);
+        let media = prompt.media_in(depth * block_size..(depth + 1) * block_size);
+        links.push(link(identity, parent, block, media));
+    }
+    links
 }

@@ -87,6 +87,15 @@ impl Geometry {
     pub fn shapes(&self, tokens: usize) -> [[usize; 4]; 2] {
         [self.key_dim, self.value_dim].map(|dim| [self.layers, self.kv_heads, tokens, dim])
     }
+
+    /// As tensors on `device` have it: in f32 if that lacks the element type.
+    pub(crate) fn on(self, device: &Device) -> Self {
+        if device.supports_dtype(self.dtype) {
+            self
+        } else {
+            Self { dtype: FloatType::F32, ..self }
+        }
+    }
 }
 
 impl fmt::Display for Geometry {

@@ -7,10 +7,12 @@ mod durable;
 pub mod eng;
 mod error;
 mod eviction;
+mod finite;
 mod folder;
 mod identity;
 mod key;
 mod kv;
+mod parallel;
 mod planes;
 mod pool;
 mod prompt;
@@ -48,3 +50,8 @@ pub use store::{
 };
 pub use tier::Tier;
 pub use trace::read_trace;
+
+/// A panic elsewhere leaves the bookkeeping usable.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -6,11 +6,10 @@ use std::ops::Range;
 
 use burn::tensor::{Device, Tensor};
 use kindling_tensor::{Buffer, Copier, FloatType, HostView};
-use rayon::prelude::*;
 
-use crate::Error;
 use crate::kv::TOKENS;
 use crate::quant::Format;
+use crate::{Error, parallel};
 
 /// Less than this is copied sooner than another thread wakes.
 const BYTES_PER_TASK: usize = 1 << 20;
@@ -64,6 +63,17 @@ pub(crate) fn to_tensor(
 
 /// Writes `pieces` end to end into the row-major `out` of `shape`, from token `first` on.
 pub(crate) fn fill(out: &mut [u8], shape: [usize; 4], first: usize, pieces: &[Piece<'_>]) {
+    fill_and_inspect(out, shape, first, pieces, |_| {});
+}
+
+/// [`fill`], which shows `inspect` all that it writes, in runs that are in the processor's cache.
+pub(crate) fn fill_and_inspect(
+    out: &mut [u8],
+    shape: [usize; 4],
+    first: usize,
+    pieces: &[Piece<'_>],
+    inspect: impl Fn(&[u8]) + Sync,
+) {
     let [layers, heads, tokens, _] = shape;
     let plane_bytes = out.len() / (layers * heads);
     let token_bytes = plane_bytes / tokens;
@@ -90,22 +100,24 @@ pub(crate) fn fill(out: &mut [u8], shape: [usize; 4], first: usize, pieces: &[Pi
                         runs.push((&all[plane * tokens * token_bytes..][bytes.clone()], to))
                     }
                     Source::Quantized(all, format) => {
-                        format.decode(&all[plane * format.plane_bytes()..], copier, to)
+                        format.decode(&all[plane * format.plane_bytes()..], copier, to);
+                        inspect(to);
                     }
                     Source::Strided(view) => match view.bytes_at(&[plane / heads, plane % heads]) {
                         Some(whole) => runs.push((&whole[bytes.clone()], to)),
-                        None => tokens.clone().zip(to.chunks_exact_mut(token_bytes)).for_each(
-                            |(token, to)| view.copy_to(&[plane / heads, plane % heads, token], to),
-                        ),
+                        None => {
+                            for (token, row) in tokens.clone().zip(to.chunks_exact_mut(token_bytes))
+                            {
+                                view.copy_to(&[plane / heads, plane % heads, token], row);
+                            }
+                            inspect(to);
+                        }
                     },
                 }
             }
         }
-        copier.copy(runs);
+        copier.copy(runs.into_iter().inspect(|(from, _)| inspect(from)));
     };
-    if planes_per_task >= layers * heads {
-        task((0, out));
-    } else {
-        out.par_chunks_mut(planes_per_task * plane_bytes).enumerate().for_each(task);
-    }
+    let task_bytes = planes_per_task.min(layers * heads) * plane_bytes;
+    parallel::for_each(out.chunks_mut(task_bytes).enumerate(), task);
 }

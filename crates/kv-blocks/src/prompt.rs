@@ -17,6 +17,18 @@ impl Media {
     }
 }
 
+/// Those of `media`, which are in order, that start among some tokens.
+pub(crate) fn starting_in(media: &[Media], tokens: Range<usize>) -> &[Media] {
+    let first = media.partition_point(|medium| medium.tokens.start < tokens.start);
+    let end = media.partition_point(|medium| medium.tokens.start < tokens.end);
+    &media[first..end]
+}
+
+/// Whether one of `media`, which are in order, stands for any of some tokens.
+pub(crate) fn any_covers(media: &[Media], tokens: Range<usize>) -> bool {
+    starting_in(media, 0..tokens.end).last().is_some_and(|medium| medium.tokens.end > tokens.start)
+}
+
 /// Tokens from the start of a context, with any media among them. A reference to a slice, array or
 /// `Vec` of tokens converts to one.
 #[derive(Clone, Copy, Debug)]
@@ -40,13 +52,7 @@ impl<'a> Prompt<'a> {
 
     /// The media that start among some tokens.
     pub(crate) fn media_in(self, tokens: Range<usize>) -> &'a [Media] {
-        let [first, end] = [tokens.start, tokens.end]
-            .map(|token| self.media.partition_point(|media| media.tokens.start < token));
-        &self.media[first..end]
-    }
-
-    pub(crate) fn has_media_at(self, token: usize) -> bool {
-        self.media_in(0..token + 1).last().is_some_and(|media| media.tokens.contains(&token))
+        starting_in(self.media, tokens)
     }
 
     /// `len`, or less so as not to end inside a medium, whose tokens may all attend to each other.

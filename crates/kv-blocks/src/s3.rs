@@ -15,7 +15,10 @@ use tokio::runtime::Runtime;
 
 use crate::{Error, Tier};
 
-/// Where a bucket is, and the keys to it. Nothing is taken from the environment.
+/// A server that answers with one of these may do better after a pause.
+const BUSY_STATUSES: [u16; 5] = [429, 500, 502, 503, 504];
+
+/// Where a bucket is, and the keys to it, which need `s3:GetObject` and `s3:PutObject`. Nothing is taken from the environment.
 #[derive(Clone, Copy)]
 pub struct S3Options<'a> {
     /// Such as `https://s3.eu-west-1.amazonaws.com`. Plain `http://` is used only if you write that.
@@ -54,7 +57,7 @@ impl S3Tier {
             .with_bucket_name(options.bucket)
             .with_access_key_id(options.access_key)
             .with_secret_access_key(options.secret_key)
-            // A miss is cheaper than a wait.
+            // For a connection that has gone stale. The store itself backs off from a busy server.
             .with_retry(RetryConfig { max_retries: 1, ..RetryConfig::default() })
             .build();
         Self::with_object_store(
@@ -86,7 +89,7 @@ impl S3Tier {
         let runtime = self.runtime.as_ref().expect("it is not dropped");
         match runtime.block_on(async { tokio::time::timeout_at(deadline.into(), request).await })? {
             Err(object_store::Error::NotFound { .. }) => Ok(None),
-            outcome => outcome.map(Some).map_err(io::Error::other),
+            outcome => outcome.map(Some).map_err(to_io_error),
         }
     }
 
@@ -97,7 +100,8 @@ impl S3Tier {
 
 impl Tier for S3Tier {
     fn get(&self, name: &str, deadline: Instant) -> io::Result<Option<(u64, Box<dyn Read + '_>)>> {
-        let object = self.wait(deadline, self.objects.get(&self.path(name)))?;
+        let object = self.wait(deadline, self.objects.get(&self.path(name)));
+        let object = object.or_else(missing_if_hidden)?;
         Ok(object.map(|object| {
             (
                 object.meta.size,
@@ -112,12 +116,48 @@ impl Tier for S3Tier {
     }
 
     fn contains(&self, name: &str, deadline: Instant) -> io::Result<bool> {
-        Ok(self.wait(deadline, self.objects.head(&self.path(name)))?.is_some())
+        let object = self.wait(deadline, self.objects.head(&self.path(name)));
+        Ok(object.or_else(missing_if_hidden)?.is_some())
     }
 
     fn put(&self, name: &str, bytes: Vec<u8>, deadline: Instant) -> io::Result<()> {
-        let put = self.wait(deadline, self.objects.put(&self.path(name), bytes.into()))?;
-        put.map(drop).ok_or_else(|| io::Error::other("there is no such bucket"))
+        let put = self.wait(deadline, self.objects.put(&self.path(name), bytes.into()));
+        match put {
+            Ok(Some(_)) => Ok(()),
+            Ok(None) => Err(io::Error::other("there is no such bucket")),
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                let advice = "the keys must be valid, and have the permission s3:PutObject";
+                Err(io::Error::new(error.kind(), format!("{advice}: {error}")))
+            }
+            Err(error) => Err(error),
+        }
+    }
+}
+
+fn to_io_error(error: object_store::Error) -> io::Error {
+    // `object_store` tells an HTTP status only in its message.
+    let message = error.to_string();
+    let has_status = |status| message.contains(&format!("status code: {status} "));
+    let kind = if matches!(error, object_store::Error::PermissionDenied { .. }) {
+        io::ErrorKind::PermissionDenied
+    } else if BUSY_STATUSES.into_iter().any(has_status) {
+        io::ErrorKind::ResourceBusy
+    } else {
+        io::ErrorKind::Other
+    };
+    io::Error::new(kind, error)
+}
+
+/// To keys without `s3:ListBucket`, S3 denies access to a missing object, and does not say that it is
+/// missing. Keys that are not valid get another code.
+fn missing_if_hidden<T>(error: io::Error) -> io::Result<Option<T>> {
+    let message = error.to_string();
+    let has_other_code = message.contains("<Code>") && !message.contains("<Code>AccessDenied<");
+    let has_other_cause = has_other_code || message.contains("s3:GetObject");
+    if error.kind() == io::ErrorKind::PermissionDenied && !has_other_cause {
+        Ok(None)
+    } else {
+        Err(error)
     }
 }
 

@@ -12,6 +12,7 @@ use super::checksum::Checksum;
 use super::mode::Mode;
 use super::reader::Reader;
 use super::{CHECKSUM_KEY, Metadata, SIDES, Summary, int8, tensor_name};
+use crate::finite::all_finite;
 use crate::planes::{self, Piece};
 use crate::quant::Format;
 use crate::{Error, Kv, Precision};
@@ -20,8 +21,8 @@ use crate::{Error, Kv, Precision};
 ///
 /// A device that lacks the file's element type gets f32, which holds the same values.
 pub fn load(path: impl AsRef<Path>, device: &Device) -> Result<(Kv, Metadata), Error> {
-    let (Summary { geometry, tokens, precision, metadata, .. }, [keys, values]) =
-        decode(path.as_ref())?;
+    let Decoded { summary, sides: [keys, values], .. } = decode(path.as_ref())?;
+    let Summary { geometry, tokens, precision, metadata, .. } = summary;
     let ([key_shape, value_shape], dtype) = (geometry.shapes(tokens), geometry.dtype);
     let tensor = |stored: Buffer, shape: [usize; 4]| match precision {
         Precision::Lossless => Ok(stored.into_tensor(shape, dtype, device)?),
@@ -38,8 +39,14 @@ pub fn inspect(path: impl AsRef<Path>) -> Result<Summary, Error> {
     Ok(Reader::open(path.as_ref())?.summary()?.0)
 }
 
-/// A file's verified keys and values on the host: row-major, or quantised planes as they are.
-pub(crate) type Decoded = (Summary, [Buffer; 2]);
+/// A file that was read and verified.
+pub(crate) struct Decoded {
+    pub(crate) summary: Summary,
+    /// Its keys and values on the host: row-major, or quantised planes as they are.
+    pub(crate) sides: [Buffer; 2],
+    /// False if it stores NaN or infinity as plain floats.
+    pub(crate) is_finite: bool,
+}
 
 pub(crate) fn decode(path: &Path) -> Result<Decoded, Error> {
     decode_from(&Reader::open(path)?)
@@ -58,12 +65,20 @@ fn decode_from(reader: &Reader<'_>) -> Result<Decoded, Error> {
     let (summary, mode) = reader.summary()?;
     let [key_shape, value_shape] = summary.geometry.shapes(summary.tokens);
     let mut checksum = Checksum::of_metadata(&reader.fields);
-    let keys = reader.side(SIDES[0], key_shape, mode, &mut checksum)?;
-    let values = reader.side(SIDES[1], value_shape, mode, &mut checksum)?;
+    let mut is_finite = true;
+    let keys = reader.side(SIDES[0], key_shape, mode, &mut checksum, &mut is_finite)?;
+    let values = reader.side(SIDES[1], value_shape, mode, &mut checksum, &mut is_finite)?;
     if summary.has_checksum && reader.fields.get(CHECKSUM_KEY) != Some(&checksum.finish()) {
         return Err(reader.damaged("its contents do not match its checksum"));
     }
-    Ok((summary, [keys, values]))
+    Ok(Decoded { summary, sides: [keys, values], is_finite })
+}
+
+/// `out` in parts, each with its offset in the file, that are small enough to be checked while they are
+/// in the processor's cache.
+fn in_parts(offset: u64, out: &mut [u8]) -> impl Iterator<Item = (u64, &mut [u8])> {
+    const PART_BYTES: usize = 1 << 18;
+    (offset..).step_by(PART_BYTES).zip(out.chunks_mut(PART_BYTES))
 }
 
 impl Reader<'_> {
@@ -74,6 +89,7 @@ impl Reader<'_> {
         shape: [usize; 4],
         mode: Mode,
         checksum: &mut Checksum,
+        is_finite: &mut bool,
     ) -> Result<Buffer, Error> {
         let [layers, layer_shape @ ..] = shape;
         if let Mode::Quantized(precision, dtype) = mode {
@@ -81,11 +97,9 @@ impl Reader<'_> {
             let bytes = Format { precision, tokens, dim, dtype }.plane_bytes();
             let offset = self.locate(side, Dtype::U8, &[layers, heads, bytes])?;
             let mut buffer = Buffer::new(layers * heads * bytes)?;
-            // In parts, each of which is hashed while it is in the processor's cache.
-            (offset..)
-                .step_by(1 << 18)
-                .zip(buffer.chunks_mut(1 << 18))
-                .try_for_each(|(offset, part)| self.read(offset, part, checksum))?;
+            for (offset, part) in in_parts(offset, &mut buffer) {
+                self.read(offset, part, checksum)?;
+            }
             return Ok(buffer);
         }
         // Found before anything is allocated: the file's length then bounds the memory.
@@ -98,7 +112,10 @@ impl Reader<'_> {
         let outputs = buffer.chunks_exact_mut(layer_len * mode.loads_as().size());
         for (layer, (offset, out)) in offsets.into_iter().zip(outputs).enumerate() {
             if mode.stores(layer) != Dtype::I8 {
-                self.read(offset, out, checksum)?;
+                for (offset, part) in in_parts(offset, out) {
+                    self.read(offset, part, checksum)?;
+                    *is_finite &= all_finite(part, mode.loads_as());
+                }
                 continue;
             }
             let mut quantized = vec![0i8; layer_len];

@@ -71,6 +71,7 @@ impl<T> Catalog<T> {
     }
 
     /// Notes that a prompt's blocks were offered, which says nothing about their being wanted.
+    /// `links` may start at the last block that was offered or asked for before.
     pub(crate) fn offer(&mut self, links: &[Link]) -> Vec<Stamp> {
         let stamps = self.history.offer(links, [self.memory.len(), self.disk.len()]);
         self.touch(links, &stamps);
@@ -98,6 +99,11 @@ impl<T> Catalog<T> {
                 _ => {}
             }
         }
+    }
+
+    /// Blocks that have a holder.
+    pub(crate) fn held(&self) -> usize {
+        self.holders.len()
     }
 
     /// Blocks with more than one holder.

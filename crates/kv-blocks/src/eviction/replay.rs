@@ -1,3 +1,5 @@
+use xxhash_rust::xxh3::xxh3_64;
+
 use super::{Catalog, Policy};
 use crate::key::{Key, Link};
 
@@ -17,14 +19,16 @@ impl Replay {
 
     /// Looks up a prompt and then stores it. Returns how many of its leading blocks were cached.
     ///
-    /// Each of `blocks` is an id that stands for a full block and all that precedes it.
+    /// Each of `blocks` is an id for a full block, which may stand for its own tokens alone or for all
+    /// that precede it too.
     pub fn request(&mut self, blocks: &[u64]) -> usize {
         let mut parent = None;
-        let link = |&id: &u64| {
+        let link = |id: u64| {
             let key = Key(bytemuck::cast([id, 0, 0, 0]));
             Link { key, parent: parent.replace(key) }
         };
-        let (links, catalog): (Vec<_>, _) = (blocks.iter().map(link).collect(), &mut self.catalog);
+        let links: Vec<_> = Self::prefix_ids(blocks).map(link).collect();
+        let catalog = &mut self.catalog;
         catalog.request(&links);
         let hits = links.iter().take_while(|link| catalog.memory.get(&link.key).is_some()).count();
         for (&link, stamp) in links.iter().zip(catalog.offer(&links)) {
@@ -33,6 +37,15 @@ impl Replay {
         self.hits += hits as u64;
         self.requested += blocks.len() as u64;
         hits
+    }
+
+    /// For each of a prompt's `blocks`, an id that stands for all that precede it too, as
+    /// [`HitRateCurve::record_prefix`](cache_stats::HitRateCurve::record_prefix) needs.
+    pub fn prefix_ids(blocks: &[u64]) -> impl Iterator<Item = u64> {
+        blocks.iter().scan(0, |prefix, &block| {
+            *prefix = xxh3_64(bytemuck::bytes_of(&[*prefix, block]));
+            Some(*prefix)
+        })
     }
 
     /// Blocks hit over blocks requested, or 0 before the first.

@@ -9,10 +9,11 @@ mod avx2;
 mod decode;
 mod encode;
 
-use kindling_tensor::Buffer;
-use rayon::prelude::*;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::{Error, FloatType};
+use kindling_tensor::Buffer;
+
+use crate::{Error, FloatType, parallel};
 
 /// How a [`Store`](crate::Store) keeps its blocks. Stores of different precisions share none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -73,12 +74,15 @@ impl Format {
 
     /// Row-major planes, quantised; `None` if a number is too large for that, or not finite.
     pub(crate) fn quantize(self, planes: &[u8]) -> Result<Option<Buffer>, Error> {
-        let planes = planes.par_chunks(self.tokens * self.row_bytes());
+        let planes = planes.chunks(self.tokens * self.row_bytes());
         let mut quantized = Buffer::new(planes.len() * self.plane_bytes())?;
-        let outcomes = planes.zip(quantized.par_chunks_mut(self.plane_bytes()));
-        let is_sound = outcomes
-            .map_init(Vec::new, |scratch, (from, to)| self.encode(from, to, scratch))
-            .all(|is_sound| is_sound);
-        Ok(is_sound.then_some(quantized))
+        let is_sound = AtomicBool::new(true);
+        let tasks = planes.zip(quantized.chunks_mut(self.plane_bytes()));
+        parallel::for_each_with_scratch(tasks, |scratch, (from, to)| {
+            if !self.encode(from, to, scratch) {
+                is_sound.store(false, Ordering::Relaxed);
+            }
+        });
+        Ok(is_sound.into_inner().then_some(quantized))
     }
 }

@@ -1,9 +1,9 @@
 //! An exact search by cosine, once the mean fingerprint is taken from the query and from every block.
 
 use fearless_simd::{Level, dispatch};
-use rayon::prelude::*;
 
 use super::Fingerprint;
+use crate::parallel;
 
 const LEN: usize = size_of::<Fingerprint>();
 const ROWS_PER_TASK: usize = 2048;
@@ -104,8 +104,9 @@ fn each_row(rows: &[Fingerprint], measure: impl Fn(&Fingerprint) -> f32 + Sync) 
         }
     }
     let mut results = vec![0.0; rows.len()];
-    let tasks = rows.par_chunks(ROWS_PER_TASK).zip(results.par_chunks_mut(ROWS_PER_TASK));
-    tasks.for_each(
+    let tasks = rows.chunks(ROWS_PER_TASK).zip(results.chunks_mut(ROWS_PER_TASK));
+    parallel::for_each(
+        tasks,
         |(rows, results)| dispatch!(Level::new(), _simd => fill(rows, results, &measure)),
     );
     results

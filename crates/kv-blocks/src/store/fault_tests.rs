@@ -55,11 +55,12 @@ fn run_script(folder: &Path, failing: usize) -> (Store, Vec<Step>, [Result<(), E
     let store = open(folder, 1 << 20, move |step| {
         let mut log = log.lock().unwrap();
         log.push(step);
-        if log.len() == failing { Err(io::ErrorKind::StorageFull.into()) } else { Ok(()) }
+        if log.len() == failing { Err(io::ErrorKind::PermissionDenied.into()) } else { Ok(()) }
     });
     let outcomes = [1, 2, 3].map(|token| {
         insert(&store, &[token]);
         let outcome = store.flush();
+        store.discard_failed_writes();
         assert!(outcome.is_err() || store.cached_tokens(&identity(), &[token]) == 1);
         let bytes: u64 = std::fs::read_dir(folder)
             .unwrap()
@@ -92,7 +93,7 @@ fn a_fault_at_any_operation_is_reported_and_passes() {
         if let Error::WritesFailed { count, failures } = &errors[0] {
             assert_eq!(
                 (*count, failures[0].block, failures[0].cause.kind()),
-                (1, 0, io::ErrorKind::StorageFull)
+                (1, 0, io::ErrorKind::PermissionDenied)
             );
             assert_eq!(store.stats().ssd.snapshot().save_rate, 2.0 / 3.0);
         }

@@ -50,7 +50,6 @@ pub(super) struct Listed {
 /// The store's own block files, least recently used first.
 pub(super) fn list(folder: &Path) -> io::Result<Vec<Listed>> {
     let mut listed = Vec::new();
-    // On this thread alone: the caller may hold a lock that all of rayon's threads wait for.
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
         if let Some(link) = entry.file_name().to_str().and_then(link_of)
@@ -79,18 +78,16 @@ pub(super) fn read(folder: &Path, link: Link) -> Result<Decoded, Error> {
     checked(&path, link, eng::decode(&path)?)
 }
 
-pub(super) fn checked(
-    path: &Path,
-    link: Link,
-    (summary, sides): Decoded,
-) -> Result<Decoded, Error> {
-    let Metadata { cache_id, parent_cache_id, .. } = &summary.metadata;
+/// `file`, if a store may serve it as the block of `link`.
+pub(super) fn checked(path: &Path, link: Link, file: Decoded) -> Result<Decoded, Error> {
+    let damaged = |reason: &str| Error::Damaged { path: path.into(), reason: reason.into() };
+    let Metadata { cache_id, parent_cache_id, .. } = &file.summary.metadata;
     let stated = (Key::parse(cache_id), parent_cache_id.as_deref().and_then(Key::parse));
-    if !summary.has_checksum || stated != (Some(link.key), link.parent) {
-        return Err(Error::Damaged {
-            path: path.into(),
-            reason: "it is not the block that its name says".into(),
-        });
+    if !file.summary.has_checksum || stated != (Some(link.key), link.parent) {
+        return Err(damaged("it is not the block that its name says"));
     }
-    Ok((summary, sides))
+    if !file.is_finite {
+        return Err(damaged("it holds NaN or infinity"));
+    }
+    Ok(file)
 }

@@ -2,7 +2,8 @@
 //!
 //! The ledger file is locked around every change. It holds a count of changes and a ring of the last
 //! files changed, each noted before it is touched. A reader looks at those files itself, so a note
-//! whose writer was killed does no harm, and the ledger need never be synced.
+//! whose writer was killed does no harm, and notes need never be synced. After the count stands the budget
+//! that was last stated for the folder, or 0.
 
 use std::fs::{DirBuilder, File, TryLockError};
 use std::hash::{BuildHasher, RandomState};
@@ -18,10 +19,11 @@ use crate::key::{Key, Link};
 
 const SLOTS: u64 = 255;
 const SLOT_BYTES: u64 = 64;
-/// The count takes the first slot.
+/// The count and the budget take the first slot.
 pub(super) const LEDGER_BYTES: u64 = (1 + SLOTS) * SLOT_BYTES;
+const BUDGET_OFFSET: u64 = 8;
 const NO_PARENT: [u8; 32] = [0; 32];
-const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
+pub(super) const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Creates a store's folder, for its owner alone, unless it is there.
 pub(super) fn create_folder(folder: &Path) -> io::Result<()> {
@@ -37,17 +39,31 @@ pub(super) fn create_folder(folder: &Path) -> io::Result<()> {
 }
 
 /// Takes a lock that another holds, unless that one is stuck.
-fn wait_for_lock(file: File) -> io::Result<File> {
-    // On a thread, as polling would starve behind a busy writer. One that is given up on ends, and
-    // releases the lock, as soon as it gets it.
-    let (locked, outcome) = mpsc::sync_channel(0);
-    thread::Builder::new().spawn(move || locked.send(file.lock().map(|()| file)))?;
-    outcome.recv_timeout(LOCK_TIMEOUT).map_err(|_| {
+fn wait_for_lock(file: File, patience: Duration) -> io::Result<File> {
+    let stuck = || {
         io::Error::new(
             io::ErrorKind::TimedOut,
             "another process does not release the folder's lock",
         )
-    })?
+    };
+    if patience.is_zero() {
+        return Err(stuck());
+    }
+    // On a thread, as polling would starve behind a busy writer. One that is given up on ends, and
+    // releases the lock, as soon as it gets it.
+    let (locked, outcome) = mpsc::sync_channel(0);
+    thread::Builder::new().spawn(move || locked.send(file.lock().map(|()| file)))?;
+    outcome.recv_timeout(patience).map_err(|_| stuck())?
+}
+
+/// The budget that was last stated for a folder, read without the lock.
+pub(super) fn remembered_budget(folder: &Path) -> Option<u64> {
+    budget_in(&File::open(folder.join(LEDGER_FILE)).ok()?)
+}
+
+fn budget_in(ledger: &File) -> Option<u64> {
+    let budget = u64::from_le_bytes(read_at(ledger, BUDGET_OFFSET).ok()?);
+    (budget > 0).then_some(budget)
 }
 
 /// The count of changes that are certainly finished, read without the lock.
@@ -63,8 +79,8 @@ pub(super) struct Ledger {
 }
 
 impl Ledger {
-    /// Fails with `WouldBlock` if another has the lock, unless told to wait.
-    pub(super) fn lock(folder: &Path, wait: bool) -> io::Result<Self> {
+    /// Fails with `TimedOut` if another keeps the lock for longer than `patience`.
+    pub(super) fn lock(folder: &Path, patience: Duration) -> io::Result<Self> {
         create_folder(folder)?;
         let mut options = File::options();
         #[cfg(unix)]
@@ -72,7 +88,7 @@ impl Ledger {
         let mut file =
             options.read(true).write(true).create(true).open(folder.join(LEDGER_FILE))?;
         match file.try_lock() {
-            Err(TryLockError::WouldBlock) if wait => file = wait_for_lock(file)?,
+            Err(TryLockError::WouldBlock) => file = wait_for_lock(file, patience)?,
             outcome => outcome?,
         }
         if file.metadata()?.len() < LEDGER_BYTES {
@@ -86,6 +102,18 @@ impl Ledger {
 
     pub(super) fn changes(&self) -> u64 {
         self.changes
+    }
+
+    pub(super) fn budget(&self) -> Option<u64> {
+        budget_in(&self.file)
+    }
+
+    pub(super) fn set_budget(&mut self, bytes: u64) -> io::Result<()> {
+        if self.budget() != Some(bytes) {
+            write_at(&self.file, BUDGET_OFFSET, &bytes.to_le_bytes())?;
+            self.file.sync_data()?;
+        }
+        Ok(())
     }
 
     /// The files changed after the first `seen` changes, if the ring still has them all.

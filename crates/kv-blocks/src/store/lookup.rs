@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
-
+use super::job::Chain;
 use super::payload::Payload;
-use super::{Sequence, Store};
+use super::pins::Pins;
+use super::queue::WhenFull;
+use super::state::Shared;
+use super::{Sequence, Store, layout};
+use crate::eviction::Stamp;
 use crate::key::{self, Link};
-use crate::{Identity, Prompt};
+use crate::{Identity, Prompt, lock, parallel};
 
 impl Store {
     pub(super) fn find(
@@ -16,85 +19,135 @@ impl Store {
         prompt: Prompt<'_>,
         most_tokens: usize,
     ) -> Sequence {
-        let (stats, block_size) = (self.stats(), self.shared().options.block_size);
-        stats.time_to_lookup.time(|| {
+        let shared = self.shared();
+        let block_size = shared.options.block_size;
+        shared.stats.time_to_lookup.time(|| {
             let identity = &*self.own(identity);
-            let links = key::links(identity, block_size, prompt, &[]);
-            let payloads = self.fetch(identity, prompt.tokens, &links);
-            let (blocks, tokens) = (
-                payloads.len(),
-                prompt.whole_media_within(most_tokens.min(payloads.len() * block_size)),
-            );
-            stats.record_lookup(prompt, &links, blocks, tokens);
-            let mut sequence = Sequence::of_held_blocks(self, identity, prompt, links, payloads);
+            let links = key::links(identity, block_size, prompt);
+            let mut pins = Pins::new(shared, &links);
+            let payloads = fetch(shared, identity, prompt.tokens, &links);
+            pins.truncate(payloads.len());
+
+            let tokens = prompt.whole_media_within(most_tokens.min(payloads.len() * block_size));
+            shared.stats.record_lookup(prompt, &links, payloads.len(), tokens);
+            let given = shared.blocks_in_every_tier(pins.links());
+            let mut sequence = Sequence::new(self, identity, prompt, pins, payloads, given);
             sequence.truncate(tokens);
             sequence
         })
     }
+}
 
-    /// The leading blocks of `links` that some tier has, each held for the caller.
-    fn fetch(&self, identity: &Identity, tokens: &[u32], links: &[Link]) -> Vec<Arc<Payload>> {
-        let (shared, ssd) = (self.shared(), &self.stats().ssd);
-        if links.is_empty() {
-            return Vec::new();
+/// The leading blocks of `links` that some tier has.
+fn fetch(
+    shared: &Shared,
+    identity: &Identity,
+    tokens: &[u32],
+    links: &[Link],
+) -> Vec<Arc<Payload>> {
+    if links.is_empty() {
+        return Vec::new();
+    }
+    let stamps = shared.lock().catalog.request(links);
+    let lookup = Lookup { shared, identity, tokens, links, stamps };
+    let mut payloads = lookup.read_local(lookup.find_local());
+    if let Some(disk) = &shared.disk {
+        shared.stats.ssd.misses().add(u64::from(payloads.len() < links.len()));
+        lock(&disk.used).extend(links[..payloads.len()].last());
+    }
+    if payloads.len() < links.len() {
+        lookup.add_remote(&mut payloads);
+    }
+    payloads
+}
+
+struct Lookup<'a> {
+    shared: &'a Shared,
+    identity: &'a Identity,
+    tokens: &'a [u32],
+    links: &'a [Link],
+    stamps: Vec<Stamp>,
+}
+
+/// Where this machine has a block.
+enum Local {
+    AtHand(Arc<Payload>),
+    OnDisk { bytes: u64 },
+}
+
+impl Lookup<'_> {
+    fn find_local(&self) -> Vec<Local> {
+        let state = self.shared.lock();
+        let in_memory: Vec<_> =
+            self.links.iter().map(|link| state.catalog.memory.get(&link.key).cloned()).collect();
+        drop(state);
+        let locate = |(&link, in_memory): (&Link, Option<Arc<Payload>>)| {
+            if let Some(payload) = in_memory.or_else(|| self.shared.queued(&link.key)) {
+                return Some(Local::AtHand(payload));
+            }
+            let bytes = layout::size_of(&self.shared.disk.as_ref()?.folder, link)?;
+            Some(Local::OnDisk { bytes })
+        };
+        self.links.iter().zip(in_memory).map_while(locate).collect()
+    }
+
+    /// The blocks up to the first whose file is not sound. Those that were read go into RAM.
+    fn read_local(&self, found: Vec<Local>) -> Vec<Arc<Payload>> {
+        let is_on_disk = |&depth: &usize| matches!(found[depth], Local::OnDisk { .. });
+        let on_disk: Vec<usize> = (0..found.len()).filter(is_on_disk).collect();
+        let mut files =
+            parallel::map(on_disk.into_iter(), |depth| self.read_file(depth)).into_iter();
+
+        let stats = &self.shared.stats.ssd;
+        let mut payloads = Vec::with_capacity(found.len());
+        let mut state = self.shared.lock();
+        for (depth, local) in found.into_iter().enumerate() {
+            match local {
+                Local::AtHand(payload) => {
+                    stats.hot_cache_hits().add(1);
+                    payloads.push(payload);
+                }
+                Local::OnDisk { bytes } => {
+                    let Some(payload) = files.next().flatten() else { break };
+                    stats.record_load();
+                    state.catalog.sound_on_disk(self.links[depth], bytes);
+                    let is_admitted = state.admit(self.links[depth], self.stamps[depth], &payload);
+                    stats.hot_cache_promotions().add(is_admitted.into());
+                    payloads.push(payload);
+                }
+            }
+        }
+        payloads
+    }
+
+    fn read_file(&self, depth: usize) -> Option<Arc<Payload>> {
+        let block_size = self.shared.options.block_size;
+        let tokens = &self.tokens[depth * block_size..][..block_size];
+        let disk = self.shared.disk.as_ref()?;
+        disk.read(self.shared, self.links[depth], Some(tokens), self.identity.geometry)
+            .map(Arc::new)
+    }
+
+    /// Adds the blocks after `payloads` that the shared tier has, and keeps them in RAM and on disk.
+    fn add_remote(&self, payloads: &mut Vec<Arc<Payload>>) {
+        let Self { shared, identity, links, .. } = *self;
+        let Some(remote) = &shared.remote else { return };
+        let local = payloads.len();
+        let kind = shared.block_kind(identity.geometry);
+        let fetched =
+            remote.fetch(shared, &links[local..], &self.tokens[local * kind.block_size..], kind);
+        if fetched.payloads.is_empty() {
+            return;
         }
         let mut state = shared.lock();
-        let stamps = state.catalog.request(links);
-        let at_hand: Vec<_> = links.iter().map(|link| state.at_hand(&link.key).cloned()).collect();
-        links.iter().for_each(|link| state.catalog.hold(link.key));
+        for (depth, payload) in (local..).zip(&fetched.payloads) {
+            state.admit(links[depth], self.stamps[depth], payload);
+            payloads.push(Arc::clone(payload));
+        }
         drop(state);
-
-        // Each block is at hand, or has a file of some size.
-        let source = |(&link, at_hand): (&Link, Option<_>)| {
-            at_hand.map(Ok).or_else(|| self.file_size(link).map(Err))
-        };
-        let sources: Vec<Result<Arc<Payload>, u64>> =
-            links.iter().zip(at_hand).map_while(source).collect();
-        let blocks = links.iter().zip(tokens.chunks(shared.options.block_size)).zip(&sources);
-        let unread: Vec<_> =
-            blocks.filter(|(_, source)| source.is_err()).map(|(block, _)| block).collect();
-        let read = |&(&link, tokens): &(&Link, _)| {
-            shared.disk.as_ref()?.read(shared, link, Some(tokens), identity.geometry).map(Arc::new)
-        };
-        let mut read =
-            if unread.is_empty() { Vec::new() } else { unread.par_iter().map(read).collect() }
-                .into_iter();
-
-        let (mut state, mut payloads) = (shared.lock(), Vec::with_capacity(sources.len()));
-        for ((&link, stamp), source) in links.iter().zip(stamps.iter().copied()).zip(sources) {
-            payloads.push(match source {
-                Ok(payload) => {
-                    ssd.hot_cache_hits().add(1);
-                    payload
-                }
-                Err(file_size) => {
-                    let Some(payload) = read.next().flatten() else { break };
-                    ssd.record_load();
-                    state.catalog.sound_on_disk(link, file_size);
-                    ssd.hot_cache_promotions().add(state.admit(link, stamp, &payload).into());
-                    payload
-                }
-            });
+        if let Some(disk) = &shared.disk {
+            let chain = Chain { identity, links: &links[..payloads.len()], payloads };
+            disk.give(shared, chain, local, WhenFull::Fail);
         }
-        let local = payloads.len();
-        if shared.disk.is_some() {
-            ssd.misses().add(u64::from(local < links.len()));
-            state.queue.used.extend(links[..local].last());
-        }
-        if let Some(remote) = shared.remote.as_ref().filter(|_| local < links.len()) {
-            drop(state);
-            let fetched = remote.fetch(
-                shared,
-                &links[local..],
-                &tokens[local * shared.options.block_size..],
-                identity.geometry,
-            );
-            payloads.extend(fetched.into_iter().map(Arc::new));
-            state = shared.lock();
-            (local..payloads.len())
-                .for_each(|at| _ = state.admit(links[at], stamps[at], &payloads[at]));
-        }
-        links[payloads.len()..].iter().for_each(|link| state.catalog.release(link.key));
-        payloads
     }
 }

@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use foldhash::{HashMap, HashSet};
-use rayon::prelude::*;
 
 use super::layout::{self, Listed};
 use super::{Store, StoreOptions};
 use crate::durable::folder_of;
 use crate::key::Link;
-use crate::{Error, eng};
+use crate::{Error, eng, parallel};
 
 /// So many block files, of so many bytes in all.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -90,7 +89,7 @@ pub fn verify(
 }
 
 /// Deletes blocks that are damaged or unreachable, and a killed writer's remains; then evicts the
-/// least recently used down to `budget`, if there is one. Returns what it deleted.
+/// least recently used down to `budget`, if there is one, which the folder does not remember. Returns what it deleted.
 ///
 /// `on_block` is as for [`verify`].
 pub fn collect_garbage(
@@ -108,10 +107,10 @@ pub fn collect_garbage(
     let before = list_store(folder)?;
     let suspects = faults(folder, &before, on_block);
 
-    let store = Store::with_options(options(u64::MAX))?;
+    let store = Store::with_options(options(StoreOptions::UNSTATED_DISK_BUDGET))?;
     let (shared, disk) = (store.shared(), store.shared().disk.as_ref().expect("it has a folder"));
     let mut turn = disk.turn(shared);
-    turn.lock_folder(true).map_err(&io)?;
+    turn.lock_folder().map_err(&io)?;
     // Again under the lock, as a store may have written one anew. A newer format is not damage.
     let is_damaged =
         |link: &Link| matches!(layout::read(folder, *link), Err(Error::Damaged { .. }));
@@ -125,7 +124,7 @@ pub fn collect_garbage(
         .filter(|link| !kept.contains(link))
         .try_for_each(|link| turn.remove(link))
         .map_err(&io)?;
-    turn.evict_down_to(budget.unwrap_or(u64::MAX), None).map_err(&io)?;
+    turn.evict_down_to(budget.unwrap_or(u64::MAX)).map_err(&io)?;
 
     let left: HashSet<_> =
         layout::list(folder).map_err(&io)?.into_iter().map(|file| file.link).collect();
@@ -148,7 +147,7 @@ fn faults(folder: &Path, files: &[Listed], on_block: impl Fn(usize) + Sync) -> V
             .filter(|_| layout::size_of(folder, file.link).is_some())
             .map(|error| (file.link, error))
     };
-    files.par_iter().filter_map(fault).collect()
+    parallel::map(files.iter(), fault).into_iter().flatten().collect()
 }
 
 /// Each first block, followed by all that can be reached from it.

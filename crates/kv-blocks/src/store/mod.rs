@@ -1,14 +1,18 @@
 //! The prefix cache.
 
+mod budget;
 mod disk;
+mod failures;
 #[cfg(test)]
 mod fault_tests;
+mod job;
 mod layout;
 mod ledger;
 mod lookup;
 pub mod maintenance;
 mod options;
 mod payload;
+mod pins;
 mod queue;
 mod recall;
 mod remote;
@@ -16,6 +20,7 @@ mod retriever;
 mod sequence;
 mod state;
 mod stats;
+mod turn;
 mod writer;
 
 use std::borrow::Cow;
@@ -25,13 +30,13 @@ use std::thread::JoinHandle;
 
 use self::disk::Disk;
 pub use self::options::StoreOptions;
-
-pub use self::queue::FailedWrite;
+use self::queue::WriteQueue;
 use self::remote::Remote;
 pub use self::retriever::{Found, Retriever};
 pub use self::sequence::Sequence;
 use self::state::Shared;
 pub use self::stats::{StoreSnapshot, StoreStats};
+pub use self::writer::FailedWrite;
 use crate::durable::Files;
 use crate::key::{self, Link};
 use crate::{Error, Identity, Kv, Prompt};
@@ -51,20 +56,30 @@ struct Open {
 
 impl Drop for Open {
     fn drop(&mut self) {
-        self.shared.lock().queue.is_closing = true;
-        self.shared.has_work.notify_one();
-        self.shared.remote.iter().for_each(Remote::close);
-        self.threads.drain(..).for_each(|thread| _ = thread.join());
+        for queue in self.queues() {
+            queue.close();
+        }
+        for thread in self.threads.drain(..) {
+            _ = thread.join();
+        }
+    }
+}
+
+impl Open {
+    fn queues(&self) -> impl Iterator<Item = &WriteQueue> {
+        let disk = self.shared.disk.iter().map(|disk| &disk.queue);
+        disk.chain(self.shared.remote.iter().map(|remote| &remote.queue))
     }
 }
 
 impl Store {
-    /// A store with the default budgets, warm with whatever `folder` holds. It is created if need be.
+    /// A store that is warm with whatever `folder` holds, and deletes none of it. The folder is created if
+    /// need be, and keeps the disk budget that was last stated for it.
     pub fn open(folder: impl Into<PathBuf>) -> Result<Self, Error> {
         Self::with_options(StoreOptions { folder: Some(folder.into()), ..StoreOptions::default() })
     }
 
-    /// A store with other settings. A folder that is over the budget is evicted down to it.
+    /// A store with other settings. A folder that is over a stated `disk_budget` is evicted down to it.
     pub fn with_options(options: StoreOptions) -> Result<Self, Error> {
         Self::with_files(options, Files::default())
     }
@@ -72,8 +87,10 @@ impl Store {
     fn with_files(options: StoreOptions, files: Files) -> Result<Self, Error> {
         options.check()?;
         let folder = options.folder.clone().unwrap_or_default();
-        let disk = options.folder.as_ref().map(|folder| Disk::new(folder, files)).transpose();
-        let shared = Arc::new(Shared::new(options, disk.map_err(Error::io(&folder))?));
+        let stats = Arc::new(StoreStats::default());
+        let disk = options.folder.as_ref().map(|folder| Disk::new(folder, files, &options, &stats));
+        let disk = disk.transpose().map_err(Error::io(&folder))?;
+        let shared = Arc::new(Shared::new(options, disk, stats));
         shared
             .disk
             .iter()
@@ -92,7 +109,7 @@ impl Store {
         }
         if shared.remote.is_some() {
             start("kv-blocks uploader", |shared| {
-                shared.remote.iter().for_each(|remote| remote.upload_until_closed(shared))
+                shared.remote.iter().for_each(|remote| remote.upload_until_closed())
             })?;
         }
         Ok(Self(Arc::new(open)))
@@ -117,18 +134,20 @@ impl Store {
     /// not ask the shared tier, and does not count as a use.
     pub fn cached_tokens<'a>(&self, identity: &Identity, prompt: impl Into<Prompt<'a>>) -> usize {
         let (prompt, shared) = (prompt.into(), self.shared());
-        let links = key::links(&self.own(identity), shared.options.block_size, prompt, &[]);
+        let links = key::links(&self.own(identity), shared.options.block_size, prompt);
         let state = shared.lock();
-        let at_hand: Vec<_> = links.iter().map(|link| state.at_hand(&link.key).is_some()).collect();
+        let in_memory: Vec<_> =
+            links.iter().map(|link| state.catalog.memory.get(&link.key).is_some()).collect();
         drop(state);
         let is_cached =
-            |&(&link, at_hand): &(&Link, bool)| at_hand || self.file_size(link).is_some();
+            |&(&link, in_memory): &(&Link, bool)| in_memory || self.is_on_disk_or_queued(link);
         prompt.whole_media_within(
-            links.iter().zip(at_hand).take_while(is_cached).count() * shared.options.block_size,
+            links.iter().zip(in_memory).take_while(is_cached).count() * shared.options.block_size,
         )
     }
 
-    /// Caches the full blocks of `prompt`, given the KV of all its tokens.
+    /// Caches the full blocks of `prompt`, given the KV of all its tokens. It stops at the first block
+    /// that holds NaN or infinity, which [`StoreStats::non_finite_blocks`] counts.
     ///
     /// To give only the KV that follows a cached prefix, use [`Sequence::extend`].
     pub fn insert<'a>(
@@ -140,13 +159,26 @@ impl Store {
         Sequence::insert(self, &self.own(identity), prompt.into(), kv)
     }
 
-    /// Returns once every block given so far is durable and in any shared tier, or says which are not.
+    /// `Ok` once every block given so far, by any thread, is durable and in any shared tier.
     ///
-    /// It reports the failures that no flush has yet, and any since the calling thread first gave a
-    /// block after its own last flush. To try a block again, insert it again.
+    /// It tries again those that have failed, if RAM or a sequence still has them. A block that still
+    /// fails makes every flush fail, until it is stored or [discarded](Self::discard_failed_writes).
+    /// Inserting it again is another way to store it.
     pub fn flush(&self) -> Result<(), Error> {
-        let on_disk = self.shared().disk.as_ref().map_or(Ok(()), |disk| disk.flush(self.shared()));
-        on_disk.and(self.shared().remote.as_ref().map_or(Ok(()), Remote::flush))
+        let on_disk = self.shared().disk.as_ref().map_or(Ok(()), Disk::flush);
+        let shared = self.shared().remote.as_ref().map_or(Ok(()), Remote::flush);
+        match (on_disk, shared) {
+            (Err(disk), Err(shared)) => {
+                Err(Error::BothTiersFailed { disk: Box::new(disk), shared: Box::new(shared) })
+            }
+            (on_disk, shared) => on_disk.and(shared),
+        }
+    }
+
+    /// Gives up on the writes and uploads that have failed so far, so that no [flush](Self::flush) reports
+    /// them any more. Returns how many they were. Blocks in RAM stay there.
+    pub fn discard_failed_writes(&self) -> usize {
+        self.0.queues().map(WriteQueue::discard_failures).sum()
     }
 
     /// The live statistics.
@@ -154,7 +186,7 @@ impl Store {
         &self.shared().stats
     }
 
-    fn shared(&self) -> &Shared {
+    fn shared(&self) -> &Arc<Shared> {
         &self.0.shared
     }
 
@@ -166,8 +198,10 @@ impl Store {
         })
     }
 
-    fn file_size(&self, link: Link) -> Option<u64> {
-        layout::size_of(&self.shared().disk.as_ref()?.folder, link)
+    fn is_on_disk_or_queued(&self, link: Link) -> bool {
+        self.shared().disk.as_ref().is_some_and(|disk| {
+            disk.queue.is_waiting(&link.key) || layout::size_of(&disk.folder, link).is_some()
+        })
     }
 }
 

@@ -1,16 +1,35 @@
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use burn::tensor::Device;
 use kindling_tensor::Buffer;
 
-use super::StoreOptions;
 use super::recall::Recall;
-use crate::eng::Decoded;
+use crate::eng::{self, Decoded};
+use crate::finite::all_finite;
 use crate::planes::{self, Piece};
 use crate::quant::Format;
 use crate::retrieval::fingerprint;
 use crate::{Error, Geometry, Identity, Kv, Precision, key};
+
+/// What a store expects of one model's blocks.
+#[derive(Clone, Copy)]
+pub(super) struct BlockKind {
+    pub(super) geometry: Geometry,
+    pub(super) block_size: usize,
+    pub(super) precision: Precision,
+}
+
+impl BlockKind {
+    /// No file of such a block is longer.
+    pub(super) fn longest_file(self) -> u64 {
+        // A quantised block of few tokens is larger than a lossless one.
+        let shapes = self.geometry.shapes(self.block_size + 64);
+        let numbers: usize = shapes.iter().map(|shape| shape.iter().product::<usize>()).sum();
+        4 * numbers as u64 + eng::MAX_HEADER_BYTES as u64
+    }
+}
 
 /// The keys and values of one block, on the host: row-major, or as quantised planes. The last block of a sequence has a
 /// whole block's room, and only the sequence knows how much of it is filled.
@@ -22,6 +41,10 @@ pub(super) struct Payload {
     pub(super) block_size: usize,
     pub(super) precision: Precision,
     pub(super) recall: Option<Arc<Recall>>,
+    /// Whether NaN or infinity was ever written to it. It may have been overwritten since.
+    was_given_non_finite: bool,
+    /// False once its tokens may have been quantised, as a second time would add to their error.
+    may_quantize: bool,
 }
 
 impl Payload {
@@ -35,27 +58,30 @@ impl Payload {
             block_size,
             precision: Precision::Lossless,
             recall: None,
+            was_given_non_finite: false,
+            may_quantize: true,
         })
     }
 
-    /// A block that is lossless and unsealed, with the first `tokens` of this one.
+    /// A lossless block with the first `tokens` of this one.
     pub(super) fn copy(&self, tokens: usize) -> Result<Self, Error> {
         let mut copy = Self::unfilled(self.geometry, self.block_size)?;
         copy.write(0, &self.tokens[..tokens], self.pieces(0..self.geometry.layers, tokens));
+        copy.may_quantize = self.may_quantize;
         Ok(copy)
     }
 
     /// `None` unless the file is a block of this kind. Without `tokens`, it must have its own.
     pub(super) fn of_file(
-        (summary, sides): Decoded,
+        Decoded { summary, sides, .. }: Decoded,
         tokens: Option<&[u32]>,
-        geometry: Geometry,
-        options: &StoreOptions,
+        kind: BlockKind,
     ) -> Option<Self> {
-        let (block_size, precision) = (options.block_size, summary.precision);
+        let BlockKind { geometry, block_size, .. } = kind;
+        let precision = summary.precision;
         let tokens = tokens.map(Into::into).or_else(|| Recall::tokens(&summary.metadata))?;
         let is_ours = (summary.geometry, summary.tokens) == (geometry, block_size)
-            && [Precision::Lossless, options.precision].contains(&precision);
+            && [Precision::Lossless, kind.precision].contains(&precision);
         is_ours.then(|| Self {
             sides,
             tokens,
@@ -63,7 +89,21 @@ impl Payload {
             block_size,
             precision,
             recall: Recall::read(&summary.metadata).map(Arc::new),
+            was_given_non_finite: false,
+            may_quantize: false,
         })
+    }
+
+    /// Whether a block that has just been filled holds no NaN or infinity.
+    pub(super) fn is_finite(&self) -> bool {
+        !self.was_given_non_finite
+            || self.sides.iter().all(|side| all_finite(side, self.geometry.dtype))
+    }
+
+    /// Whether two full blocks would be restored to the same bits.
+    pub(super) fn has_same_numbers(&self, other: &Self) -> bool {
+        self.precision == other.precision
+            && self.sides.iter().zip(&other.sides).all(|(ours, theirs)| ours[..] == theirs[..])
     }
 
     /// Makes a block that has just been filled what the store keeps.
@@ -86,11 +126,13 @@ impl Payload {
         });
         // One that cannot be quantised stays lossless.
         if precision != Precision::Lossless
+            && self.may_quantize
             && let [Ok(Some(keys)), Ok(Some(values))] =
                 [0, 1].map(|side| self.format(side, precision).quantize(&self.sides[side]))
         {
             (self.sides, self.precision) = ([keys, values], precision);
         }
+        self.may_quantize = false;
     }
 
     fn format(&self, side: usize, precision: Precision) -> Format {
@@ -106,11 +148,19 @@ impl Payload {
     pub(super) fn write(&mut self, first: usize, tokens: &[u32], pieces: [Piece<'_>; 2]) {
         self.tokens.truncate(first);
         self.tokens.extend_from_slice(tokens);
+        let dtype = self.geometry.dtype;
+        let has_non_finite = AtomicBool::new(self.was_given_non_finite);
+        let inspect = |numbers: &[u8]| {
+            if !all_finite(numbers, dtype) {
+                has_non_finite.store(true, Ordering::Relaxed);
+            }
+        };
         for ((side, shape), piece) in
             self.sides.iter_mut().zip(self.geometry.shapes(self.block_size)).zip(pieces)
         {
-            planes::fill(side, shape, first, &[piece]);
+            planes::fill_and_inspect(side, shape, first, &[piece], inspect);
         }
+        self.was_given_non_finite = has_non_finite.into_inner();
     }
 
     /// The first `tokens` of some layers.

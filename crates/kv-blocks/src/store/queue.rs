@@ -1,123 +1,280 @@
-//! Blocks that wait to be written, and what became of them.
+//! The blocks that wait to be written to one tier, and what became of them. The disk has one such
+//! queue and the shared tier another, each emptied by a thread of its own.
 
 use std::collections::VecDeque;
 use std::io;
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
-use foldhash::{HashMap, HashSet};
+use cache_stats::SsdStats;
+use foldhash::HashMap;
 
-use super::layout;
+use super::StoreStats;
+use super::failures::{Failures, Unstored};
+use super::job::Job;
 use super::payload::Payload;
-use crate::key::{Key, Link};
-use crate::{Error, eng};
+use crate::key::Key;
+use crate::lock;
 
-/// The latest failures are kept in full; earlier ones are counted.
-const MAX_LISTED_FAILURES: usize = 1000;
+/// The longest that the queue's thread sleeps.
+const TICK: Duration = Duration::from_secs(10);
 
-/// A block that did not reach the disk.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct FailedWrite {
-    /// The file that it would have been.
-    pub path: PathBuf,
-    /// Its place in its prompt, in blocks from 0.
-    pub block: usize,
-    /// Why.
-    pub cause: Arc<io::Error>,
+/// Why a write was not even tried.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Declined {
+    #[error("the disk budget has no room for it beside the blocks before it and those in use")]
+    OverBudget,
+    #[error("the file system has no room for it beside the blocks before it and those in use")]
+    FileSystemFull,
+    #[error("the block before it failed, or was evicted")]
+    NoParent,
+    #[error("the queue's budget was full")]
+    QueueFull,
 }
 
-#[derive(Clone)]
-pub(super) struct Job {
-    pub(super) link: Link,
-    pub(super) depth: usize,
-    pub(super) model_name: Arc<str>,
-    pub(super) payload: Arc<Payload>,
+/// What becomes of a block that the queue's budget has no room for.
+#[derive(Clone, Copy)]
+pub(super) enum WhenFull {
+    Wait,
+    Fail,
 }
 
-impl Job {
-    /// What comes before the keys and values in its file.
-    pub(super) fn header(&self) -> io::Result<Vec<u8>> {
-        let (payload, mut metadata) =
-            (&*self.payload, layout::metadata_for(self.link, &self.model_name, self.depth));
-        payload.recall.iter().for_each(|recall| recall.write(&payload.tokens, &mut metadata));
-        let sides = payload.sides.each_ref().map(|side| &**side);
-        eng::header(&metadata, payload.geometry, payload.block_size, payload.precision, sides)
-            .map_err(io::Error::other)
-    }
+pub(super) struct WriteQueue {
+    budget: u64,
+    all_stats: Arc<StoreStats>,
+    own_stats: fn(&StoreStats) -> &SsdStats,
+    state: Mutex<State>,
+    /// Signalled when a job is added, and when the queue closes.
+    has_work: Condvar,
+    /// Signalled when a job is finished.
+    has_progress: Condvar,
+}
+
+struct Waiting {
+    job: Job,
+    /// Whether a flush queued it again. Its failure has been counted already.
+    is_retry: bool,
 }
 
 #[derive(Default)]
-pub(super) struct Queue {
-    /// Heads first. A job stays until it is finished, so that its block stays readable.
-    jobs: VecDeque<Job>,
+struct State {
+    /// Oldest first. A job stays until it is finished, so that its block stays readable.
+    waiting: VecDeque<Waiting>,
     payloads: HashMap<Key, Arc<Payload>>,
     bytes: u64,
     finished: u64,
-    failures: VecDeque<FailedWrite>,
-    failure_count: usize,
-    /// How many of those some flush has reported.
-    reported: usize,
-    /// The last blocks of prefixes that were used, whose files' times should say so.
-    pub(super) used: HashSet<Link>,
-    pub(super) is_closing: bool,
+    failures: Failures,
+    last_time_out: Option<Instant>,
+    closed_at: Option<Instant>,
 }
 
-impl Queue {
-    pub(super) fn payload(&self, key: &Key) -> Option<&Arc<Payload>> {
-        self.payloads.get(key)
+impl State {
+    fn is_waiting(&self, job: &Job) -> bool {
+        self.payloads.contains_key(&job.place.link.key)
     }
 
-    pub(super) fn is_empty(&self) -> bool {
-        self.jobs.is_empty()
-    }
-
-    /// An empty queue has room for anything, or a block larger than the budget would never fit.
-    pub(super) fn has_room(&self, bytes: u64, budget: u64) -> bool {
-        self.is_empty() || self.bytes + bytes <= budget
-    }
-
-    /// Jobs finished so far, and accepted so far.
-    pub(super) fn progress(&self) -> (u64, u64) {
-        (self.finished, self.finished + self.jobs.len() as u64)
-    }
-
-    pub(super) fn push(&mut self, job: Job) {
+    fn add(&mut self, job: Job, is_retry: bool) {
         self.bytes += job.payload.bytes();
-        self.payloads.insert(job.link.key, Arc::clone(&job.payload));
-        self.jobs.push_back(job);
+        self.payloads.insert(job.place.link.key, Arc::clone(&job.payload));
+        self.waiting.push_back(Waiting { job, is_retry });
     }
 
-    pub(super) fn oldest(&self) -> impl Iterator<Item = &Job> {
-        self.jobs.iter()
-    }
-
-    /// Ends the oldest job.
-    pub(super) fn finish(&mut self, failure: Option<FailedWrite>) {
-        let Some(job) = self.jobs.pop_front() else { return };
-        self.payloads.remove(&job.link.key);
-        self.bytes -= job.payload.bytes();
+    fn take_oldest(&mut self) -> Option<Waiting> {
+        let oldest = self.waiting.pop_front()?;
+        self.payloads.remove(&oldest.job.place.link.key);
+        self.bytes -= oldest.job.payload.bytes();
         self.finished += 1;
-        if let Some(failure) = failure {
-            self.failure_count += 1;
-            self.failures.push_back(failure);
-            self.failures.drain(..self.failures.len().saturating_sub(MAX_LISTED_FAILURES));
+        Some(oldest)
+    }
+}
+
+/// For the threads that give blocks and ask about them.
+impl WriteQueue {
+    /// `own_stats` picks the tier's counters.
+    pub(super) fn new(
+        budget: u64,
+        all_stats: &Arc<StoreStats>,
+        own_stats: fn(&StoreStats) -> &SsdStats,
+    ) -> Self {
+        Self {
+            budget,
+            all_stats: Arc::clone(all_stats),
+            own_stats,
+            state: Mutex::default(),
+            has_work: Condvar::new(),
+            has_progress: Condvar::new(),
         }
     }
 
-    pub(super) fn failure_count(&self) -> usize {
-        self.failure_count
+    /// A block that waits to be written.
+    pub(super) fn payload(&self, key: &Key) -> Option<Arc<Payload>> {
+        lock(&self.state).payloads.get(key).cloned()
     }
 
-    /// The failures that no flush has reported, and all after the first `own_from`.
-    pub(super) fn report_failures(&mut self, own_from: Option<usize>) -> Result<(), Error> {
-        let reported = std::mem::replace(&mut self.reported, self.failure_count);
-        let count = self.failure_count - own_from.map_or(reported, |own| own.min(reported));
-        let listed = self.failures.range(self.failures.len().saturating_sub(count)..);
-        if count == 0 {
-            Ok(())
+    pub(super) fn is_waiting(&self, key: &Key) -> bool {
+        lock(&self.state).payloads.contains_key(key)
+    }
+
+    pub(super) fn has_failed(&self, key: &Key) -> bool {
+        lock(&self.state).failures.contains(key)
+    }
+
+    /// Queues a block, unless it is queued.
+    pub(super) fn push(&self, job: Job, when_full: WhenFull) {
+        // An empty queue has room for anything, or a block larger than the budget would never fit.
+        let lacks_room = |state: &mut State| {
+            !state.waiting.is_empty()
+                && !state.is_waiting(&job)
+                && state.bytes + job.payload.bytes() > self.budget
+        };
+        let mut state = lock(&self.state);
+        if lacks_room(&mut state) {
+            match when_full {
+                WhenFull::Wait => {
+                    self.stats().ssd_inline_write_fallbacks().add(1);
+                    state = wait_while(&self.has_progress, state, lacks_room);
+                }
+                WhenFull::Fail => {
+                    self.stats().ssd_write_drops().add(1);
+                    state.failures.add(&job, Arc::new(io::Error::other(Declined::QueueFull)));
+                    return;
+                }
+            }
+        }
+        if !state.is_waiting(&job) {
+            self.stats().record_save();
+            state.add(job, false);
+            self.has_work.notify_one();
+        }
+    }
+
+    /// Notes that the tier has a block, whoever wrote it.
+    pub(super) fn note_stored(&self, key: &Key) {
+        lock(&self.state).failures.remove(key);
+    }
+
+    /// Waits for all that was given so far, and tries once more what has failed.
+    pub(super) fn flush(&self) -> Result<(), Unstored> {
+        let start = Instant::now();
+        let mut state = self.wait_for_all(lock(&self.state));
+        // One time-out is enough for one flush.
+        if state.last_time_out.is_none_or(|time_out| time_out < start) {
+            // These are in memory anyway, so the budget does not hold them back.
+            for job in state.failures.jobs() {
+                if !state.is_waiting(&job) {
+                    state.add(job, true);
+                }
+            }
+            if state.failures.count() > 0 {
+                self.has_work.notify_one();
+                state = self.wait_for_all(state);
+            }
+        }
+        state.failures.report()
+    }
+
+    /// Forgets the blocks that have failed, and says how many they were.
+    pub(super) fn discard_failures(&self) -> usize {
+        std::mem::take(&mut lock(&self.state).failures).count()
+    }
+
+    /// Has [`Self::serve`] return once nothing waits.
+    pub(super) fn close(&self) {
+        lock(&self.state).closed_at = Some(Instant::now());
+        self.has_work.notify_one();
+    }
+
+    fn wait_for_all<'a>(&self, state: MutexGuard<'a, State>) -> MutexGuard<'a, State> {
+        let accepted = state.finished + state.waiting.len() as u64;
+        wait_while(&self.has_progress, state, |state| state.finished < accepted)
+    }
+
+    fn stats(&self) -> &SsdStats {
+        (self.own_stats)(&self.all_stats)
+    }
+}
+
+/// For the thread that writes.
+impl WriteQueue {
+    /// Calls `write_some` while jobs wait, and now and then while none does, until the queue is closed
+    /// and empty. It should [finish](Self::finish_oldest) some of the [oldest](Self::oldest).
+    pub(super) fn serve(&self, mut write_some: impl FnMut()) {
+        loop {
+            let is_idle = |state: &mut State| state.waiting.is_empty() && state.closed_at.is_none();
+            let waited = self.has_work.wait_timeout_while(lock(&self.state), TICK, is_idle);
+            let (state, _) = waited.unwrap_or_else(PoisonError::into_inner);
+            if state.waiting.is_empty() && state.closed_at.is_some() {
+                return;
+            }
+            drop(state);
+            // Without this thread, a flush would wait for ever.
+            if catch_unwind(AssertUnwindSafe(&mut write_some)).is_err() {
+                self.finish_oldest(Err(Arc::new(io::Error::other("the writer panicked"))));
+            }
+        }
+    }
+
+    /// Up to `count` of the oldest jobs, and no more once they reach `bytes`.
+    pub(super) fn oldest(&self, count: usize, bytes: u64) -> Vec<Job> {
+        let mut jobs = Vec::new();
+        let mut total = 0;
+        for Waiting { job, .. } in lock(&self.state).waiting.iter().take(count) {
+            jobs.push(job.clone());
+            total += job.payload.bytes();
+            if total >= bytes {
+                break;
+            }
+        }
+        jobs
+    }
+
+    pub(super) fn finish_oldest(&self, outcome: Result<(), Arc<io::Error>>) {
+        let mut state = lock(&self.state);
+        let Some(Waiting { job, is_retry }) = state.take_oldest() else { return };
+        match outcome {
+            Ok(()) => {
+                self.stats().saves().add(u64::from(is_retry));
+                self.stats().record_save_persisted();
+                state.failures.remove(&job.place.link.key);
+            }
+            Err(cause) => {
+                if !is_retry {
+                    self.count_failure(&cause);
+                }
+                if cause.kind() == io::ErrorKind::TimedOut {
+                    state.last_time_out = Some(Instant::now());
+                }
+                state.failures.add(&job, cause);
+            }
+        }
+        // First, so that whether a flush finds the block in memory does not depend on this thread.
+        drop(job);
+        drop(state);
+        self.has_progress.notify_all();
+    }
+
+    pub(super) fn len(&self) -> usize {
+        lock(&self.state).waiting.len()
+    }
+
+    pub(super) fn closed_at(&self) -> Option<Instant> {
+        lock(&self.state).closed_at
+    }
+
+    fn count_failure(&self, cause: &io::Error) {
+        if cause.get_ref().is_some_and(|inner| inner.is::<Declined>()) {
+            self.stats().ssd_write_drops().add(1);
         } else {
-            Err(Error::WritesFailed { count, failures: listed.cloned().collect() })
+            self.stats().record_save_failed();
         }
     }
+}
+
+fn wait_while<'a>(
+    signal: &Condvar,
+    state: MutexGuard<'a, State>,
+    condition: impl FnMut(&mut State) -> bool,
+) -> MutexGuard<'a, State> {
+    signal.wait_while(state, condition).unwrap_or_else(PoisonError::into_inner)
 }

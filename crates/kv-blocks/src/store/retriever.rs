@@ -3,14 +3,13 @@ use std::sync::Arc;
 use burn::tensor::{Device, Tensor};
 use foldhash::HashSet;
 use kindling_tensor::HostView;
-use rayon::prelude::*;
 
 use super::payload::{self, Payload};
 use super::recall::Recall;
 use super::{Store, layout};
 use crate::key::{self, Key, Link};
 use crate::retrieval::{Table, fingerprint};
-use crate::{Error, Geometry, Identity, Passage, RETRIEVAL_LAYERS, Rope, eng};
+use crate::{Error, Geometry, Identity, Passage, RETRIEVAL_LAYERS, Rope, eng, parallel};
 
 /// Finds one identity's blocks by their keys. Keep it: the first search reads every file's header.
 pub struct Retriever {
@@ -92,7 +91,7 @@ impl Retriever {
         device: &Device,
     ) -> Result<Option<(Vec<u32>, Passage)>, Error> {
         let shared = self.store.shared();
-        let at_hand = shared.lock().at_hand(&found.link.key).cloned();
+        let at_hand = shared.at_hand(&found.link.key);
         let block = at_hand.or_else(|| {
             shared.disk.as_ref()?.read(shared, found.link, None, self.geometry).map(Arc::new)
         });
@@ -124,7 +123,7 @@ impl Retriever {
         let new: Vec<_> = links.into_iter().filter(|link| self.seen.insert(link.key)).collect();
         // `None` if its file cannot be read now.
         let recall_of = |&link: &Link| {
-            let at_hand = shared.lock().at_hand(&link.key).map(|block| block.recall.clone());
+            let at_hand = shared.at_hand(&link.key).map(|block| block.recall.clone());
             at_hand.or_else(|| {
                 let summary =
                     eng::inspect(layout::path_of(&shared.disk.as_ref()?.folder, link)).ok()?;
@@ -132,9 +131,7 @@ impl Retriever {
             })
         };
         for links in new.chunks(4096) {
-            for (&link, recall) in
-                links.iter().zip(links.par_iter().map(recall_of).collect::<Vec<_>>())
-            {
+            for (&link, recall) in links.iter().zip(parallel::map(links.iter(), recall_of)) {
                 match recall {
                     Some(Some(recall)) if recall.scope == self.scope => {
                         self.table.push(link, &recall.fingerprint)

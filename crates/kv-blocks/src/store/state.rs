@@ -1,16 +1,16 @@
-//! What a store's handles and its writer share. All bookkeeping is under one lock, which is never
-//! held during I/O or a copy.
+//! What a store's handles and its threads share. The catalog is under one lock, which is never held during
+//! I/O or a copy.
 
 use std::ops::{Deref, DerefMut};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::disk::Disk;
-use super::payload::Payload;
-use super::queue::Queue;
+use super::payload::{BlockKind, Payload};
 use super::remote::Remote;
 use super::{StoreOptions, StoreStats};
 use crate::eviction::{Catalog, Stamp};
 use crate::key::{Key, Link};
+use crate::{Geometry, lock};
 
 pub(super) struct Shared {
     pub(super) options: StoreOptions,
@@ -18,57 +18,65 @@ pub(super) struct Shared {
     pub(super) remote: Option<Remote>,
     pub(super) stats: Arc<StoreStats>,
     state: Mutex<State>,
-    /// Signalled when the queue has work, and when the store closes.
-    pub(super) has_work: Condvar,
 }
 
 pub(super) struct State {
     pub(super) catalog: Catalog<Arc<Payload>>,
-    pub(super) queue: Queue,
     /// The size of the latest block, which turns the budget into blocks for the gauges.
     block_bytes: u64,
     /// Freed once the lock is released.
     evicted: Vec<Arc<Payload>>,
 }
 
-impl State {
-    /// A block that needs no reading.
-    pub(super) fn at_hand(&self, key: &Key) -> Option<&Arc<Payload>> {
-        self.catalog.memory.get(key).or_else(|| self.queue.payload(key))
-    }
-}
-
 impl Shared {
-    pub(super) fn new(options: StoreOptions, disk: Option<Disk>) -> Self {
-        let stats = StoreStats::default();
+    pub(super) fn new(options: StoreOptions, disk: Option<Disk>, stats: Arc<StoreStats>) -> Self {
         stats.prefix.block_size().set(options.block_size as u64);
         stats.ssd.hot_cache_max_bytes().set(options.memory_budget);
-        for limit in [stats.ssd.max_size_bytes(), stats.ssd.configured_max_size_bytes()] {
-            limit.set(disk.as_ref().map_or(0, |_| options.disk_budget));
-        }
-        let state = State {
-            catalog: Catalog::new(options.policy),
-            queue: Queue::default(),
-            block_bytes: 0,
-            evicted: Vec::new(),
-        };
-        Self {
-            remote: options.shared.clone().map(Remote::new),
-            options,
-            disk,
-            stats: Arc::new(stats),
-            state: Mutex::new(state),
-            has_work: Condvar::new(),
-        }
+        let state =
+            State { catalog: Catalog::new(options.policy), block_bytes: 0, evicted: Vec::new() };
+        let remote =
+            options.shared.clone().map(|tier| Remote::new(tier, options.queue_budget, &stats));
+        Self { options, disk, remote, stats, state: Mutex::new(state) }
     }
 
     pub(super) fn lock(&self) -> Locked<'_> {
-        Locked { shared: self, state: Some(self.lock_to_wait()) }
+        Locked { shared: self, state: Some(lock(&self.state)) }
     }
 
-    /// The lock alone, for a condition variable.
-    pub(super) fn lock_to_wait(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    pub(super) fn block_kind(&self, geometry: Geometry) -> BlockKind {
+        BlockKind {
+            geometry,
+            block_size: self.options.block_size,
+            precision: self.options.precision,
+        }
+    }
+
+    /// A block that needs no reading.
+    pub(super) fn at_hand(&self, key: &Key) -> Option<Arc<Payload>> {
+        let in_memory = lock(&self.state).catalog.memory.get(key).cloned();
+        in_memory.or_else(|| self.queued(key))
+    }
+
+    /// A block that waits to be written to the disk.
+    pub(super) fn queued(&self, key: &Key) -> Option<Arc<Payload>> {
+        self.disk.as_ref()?.queue.payload(key)
+    }
+
+    /// How many of the leading `links` every tier behind RAM is known to have, or to have in its queue.
+    pub(super) fn blocks_in_every_tier(&self, links: &[Link]) -> usize {
+        let mut count = links.len();
+        if let Some(disk) = &self.disk {
+            let state = lock(&self.state);
+            let is_there = |link: &&Link| {
+                state.catalog.disk.get(&link.key).is_some() || disk.queue.is_waiting(&link.key)
+            };
+            count = links.iter().take_while(is_there).count();
+        }
+        if let Some(remote) = &self.remote {
+            count =
+                links[..count].iter().take_while(|link| remote.has_or_awaits(&link.key)).count();
+        }
+        count
     }
 }
 
@@ -120,6 +128,7 @@ impl Drop for Locked<'_> {
         paged.free_blocks().set(free);
         paged.total_blocks().set(blocks + free);
         paged.shared_blocks().set(self.catalog.shared() as u64);
+        self.shared.stats.blocks_in_use.set(self.catalog.held() as u64);
         paged.total_tokens_cached().set(blocks * options.block_size as u64);
         ssd.hot_cache_entries().set(blocks);
         ssd.hot_cache_size_bytes().set(memory.bytes());

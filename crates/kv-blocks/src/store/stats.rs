@@ -1,5 +1,5 @@
 use cache_stats::{
-    Histogram, HistogramSnapshot, HitRateCurve, PagedSnapshot, PagedStats, PrefixSnapshot,
+    Gauge, Histogram, HistogramSnapshot, HitRateCurve, PagedSnapshot, PagedStats, PrefixSnapshot,
     PrefixStats, RecentHitRate, SsdSnapshot, SsdStats, VlmSnapshot, VlmStats,
 };
 
@@ -30,6 +30,10 @@ pub struct StoreStats {
     pub time_to_retrieve: Histogram,
     /// Taking KV in; writing it comes later.
     pub time_to_store: Histogram,
+    /// Full blocks that sequences and lookups hold now.
+    pub blocks_in_use: Gauge,
+    /// Blocks that were given with NaN or infinity, and so ended what was cached of their prompts.
+    pub non_finite_blocks: Gauge,
 }
 
 /// The figures of a [`StoreStats`] at one time, less its curve.
@@ -46,6 +50,10 @@ pub struct StoreSnapshot {
     pub time_to_lookup: HistogramSnapshot,
     pub time_to_retrieve: HistogramSnapshot,
     pub time_to_store: HistogramSnapshot,
+    #[serde(default)]
+    pub blocks_in_use: u64,
+    #[serde(default)]
+    pub non_finite_blocks: u64,
 }
 
 impl StoreStats {
@@ -61,6 +69,8 @@ impl StoreStats {
             time_to_lookup: self.time_to_lookup.snapshot(),
             time_to_retrieve: self.time_to_retrieve.snapshot(),
             time_to_store: self.time_to_store.snapshot(),
+            blocks_in_use: self.blocks_in_use.get(),
+            non_finite_blocks: self.non_finite_blocks.get(),
         }
     }
 
@@ -73,6 +83,7 @@ impl StoreStats {
         self.vlm.reset();
         self.recent.reset();
         self.curve.reset();
+        self.non_finite_blocks.set(0);
         [&self.time_to_lookup, &self.time_to_retrieve, &self.time_to_store]
             .into_iter()
             .for_each(Histogram::reset);
@@ -145,7 +156,15 @@ impl cache_stats::prometheus::Export for StoreStats {
         parts
             .into_iter()
             .try_for_each(|(part, stats)| stats.export(&format!("{name}{part}"), encoder))?;
-        let (prefix, usage) = (self.prefix.snapshot(), self.paged.snapshot().utilization);
+        let prefix = self.prefix.snapshot();
+        // As in vLLM, a block that is only cached is free, for it can be evicted at once.
+        let usage = self.blocks_in_use.get() as f64 / self.paged.total_blocks().get().max(1) as f64;
+        counter(
+            encoder,
+            &format!("{name}non_finite_blocks"),
+            "Blocks that were not cached, as they held NaN or infinity.",
+            self.non_finite_blocks.get(),
+        )?;
         counter(
             encoder,
             &format!("{name}prefix_cache_queries"),
@@ -161,8 +180,8 @@ impl cache_stats::prometheus::Export for StoreStats {
         gauge(
             encoder,
             &format!("{name}kv_cache_usage_perc"),
-            "The share of RAM blocks in use, from 0 to 1.",
-            usage,
+            "The share of RAM blocks that sequences hold, from 0 to 1.",
+            usage.min(1.0),
         )
     }
 }

@@ -106,3 +106,10 @@ fn lru_is_a_list_that_loses_its_tail() {
     };
     runner(200).run(&(vec(vec(0..3u64, 0..6), 1..80), 0..30usize), check).unwrap();
 }
+
+#[test]
+fn an_id_that_comes_after_another_prefix_is_another_block() {
+    let mut replay = Replay::new(9, Policy::default());
+    let hits = [[1, 9], [2, 8], [1, 8], [2, 9]].map(|request| replay.request(&request));
+    assert_eq!((hits, replay.hit_rate()), ([0, 0, 1, 1], 0.25));
+}

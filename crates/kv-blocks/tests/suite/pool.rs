@@ -215,3 +215,15 @@ fn copies_on_several_threads_are_exact() {
     pool.segment(&kv).unwrap();
     assert!(bits(&pool.assemble().unwrap()) == bits(&kv));
 }
+
+#[test]
+#[ignore = "needs feature wgpu and an adapter"]
+fn on_wgpu_a_pool_past_the_buffer_limit_is_not_assembled() {
+    let device = kindling_tensor::Backend::Wgpu.device().unwrap();
+    let block_bytes = 1 << 20;
+    let mut pool = BlockPool::new("model");
+    pool.segment(&counting([1, 1, 256, block_bytes / 256 / 4], &device)).unwrap();
+    let blocks = kindling_tensor::buffer_limit(&device).unwrap() as usize / block_bytes + 1;
+    let refusal = pool.assemble_blocks(vec![0; blocks]).unwrap_err();
+    assert!(refusal.to_string().contains("past the device's limit"));
+}

@@ -70,7 +70,9 @@ pub(crate) fn run(options: &Options) -> Result<Report> {
     }
 
     let (estimate, (policy, curve)) = (HitRateCurve::new(), &curves[0]);
-    requests.iter().for_each(|blocks| estimate.record_prefix(blocks.iter().copied()));
+    for blocks in &requests {
+        estimate.record_prefix(Replay::prefix_ids(blocks));
+    }
     let mut text = format!("{:>15}  hit rate  LRU, estimated", "capacity");
     let mut points = Vec::new();
     for &(capacity, hit_rate) in curve {

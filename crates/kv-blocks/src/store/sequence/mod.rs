@@ -1,63 +1,79 @@
+mod cache;
 mod extend;
+mod input;
 mod restore;
 
 use std::sync::Arc;
 
 use super::Store;
 use super::payload::Payload;
-use crate::key::Link;
-use crate::{Identity, Media, Prompt};
+use super::pins::Pins;
+use crate::{Identity, Media, Prompt, prompt};
 
 /// The KV of one context, on the host: a prefix from a [`Store`], and whatever was added to it.
 ///
-/// Its blocks are not evicted while it lives, and each that it fills goes into the store.
+/// Its blocks are not evicted while it lives, and each that it fills goes into the store. A block with NaN
+/// or infinity does not, nor do those after it; the sequence itself still gives them back.
 pub struct Sequence {
     store: Store,
     identity: Identity,
     len: usize,
     media: Vec<Media>,
-    /// The position and first token of each medium in the prompt that was looked up.
-    placeholders: Vec<(usize, u32)>,
+    /// Where each medium starts in the prompt that was looked up.
+    looked_up_media: Vec<MediumStart>,
     /// Enough for `len` tokens. The last may be filled in part, or hold more than they need.
     payloads: Vec<Arc<Payload>>,
-    /// Those of the leading payloads that are full blocks. Each is held in the store.
-    links: Vec<Link>,
-    /// How many of those the store has been offered.
-    offered: usize,
+    /// Those of the leading payloads that are full blocks which the store may keep.
+    pins: Pins,
+    /// How many of those every tier has been given.
+    given: usize,
+    /// Whether the block after the pinned ones is full but not finite, so that no more are cached.
+    is_blocked: bool,
     has_stored: bool,
-    /// The last block that it quantised, as it was before. Drafts that are rejected again and again would
-    /// otherwise have it quantised again and again.
-    unsealed: Option<(usize, Arc<Payload>)>,
+    /// The last block that it quantised, as it was before. Rejected drafts cut back into that one, which
+    /// can then be quantised anew.
+    exact: Option<ExactBlock>,
+}
+
+#[derive(Clone, Copy)]
+struct MediumStart {
+    position: usize,
+    token: u32,
+}
+
+#[derive(Clone)]
+struct ExactBlock {
+    depth: usize,
+    payload: Arc<Payload>,
 }
 
 impl Sequence {
-    /// The start of `prompt` that `payloads` cover. The store holds their links already.
-    pub(super) fn of_held_blocks(
+    /// The start of `prompt` that `payloads` cover, with a pin for each. Every tier has the first `given`.
+    pub(super) fn new(
         store: &Store,
         identity: &Identity,
         prompt: Prompt<'_>,
-        mut links: Vec<Link>,
+        pins: Pins,
         payloads: Vec<Arc<Payload>>,
+        given: usize,
     ) -> Self {
-        links.truncate(payloads.len());
         let len = payloads.len() * store.shared().options.block_size;
-        let media = prompt.media_in(0..len).into();
-        let placeholders = prompt
-            .media
-            .iter()
-            .map(|media| (media.tokens.start, prompt.tokens[media.tokens.start]))
-            .collect();
+        let start_of = |medium: &Media| {
+            let position = medium.tokens.start;
+            MediumStart { position, token: prompt.tokens[position] }
+        };
         Self {
             store: store.clone(),
             identity: identity.clone(),
             len,
-            media,
-            placeholders,
+            media: prompt.media_in(0..len).into(),
+            looked_up_media: prompt.media.iter().map(start_of).collect(),
             payloads,
-            links,
-            offered: 0,
+            pins,
+            given,
+            is_blocked: false,
             has_stored: false,
-            unsealed: None,
+            exact: None,
         }
     }
 
@@ -75,28 +91,23 @@ impl Sequence {
     pub fn truncate(&mut self, len: usize) {
         let blocks = len.div_ceil(self.block_size());
         self.len = self.len.min(len);
-        self.media.retain(|media| media.tokens.start < len);
+        self.media.truncate(prompt::starting_in(&self.media, 0..len).len());
         self.payloads.truncate(blocks);
-        self.unsealed.take_if(|(depth, _)| *depth >= blocks);
-        self.release_from(blocks);
+        self.forget_blocks_from(blocks);
     }
 
     /// A second sequence that shares this one's blocks. Whichever adds to a shared last block
     /// first copies it.
     #[must_use]
     pub fn fork(&self) -> Self {
-        let mut state = self.store.shared().lock();
-        self.links.iter().for_each(|link| state.catalog.hold(link.key));
-        drop(state);
         Self {
             store: self.store.clone(),
             identity: self.identity.clone(),
-
             media: self.media.clone(),
-            placeholders: self.placeholders.clone(),
+            looked_up_media: self.looked_up_media.clone(),
             payloads: self.payloads.clone(),
-            links: self.links.clone(),
-            unsealed: self.unsealed.clone(),
+            pins: self.pins.clone(),
+            exact: self.exact.clone(),
             ..*self
         }
     }
@@ -105,18 +116,14 @@ impl Sequence {
         self.store.shared().options.block_size
     }
 
-    fn release_from(&mut self, block: usize) {
-        self.offered = self.offered.min(block);
-        if block < self.links.len() {
-            let mut state = self.store.shared().lock();
-            self.links.drain(block..).for_each(|link| state.catalog.release(link.key));
+    /// Forgets what was known of the blocks from `depth` on, which are gone or about to change.
+    fn forget_blocks_from(&mut self, depth: usize) {
+        if depth <= self.pins.len() {
+            self.is_blocked = false;
         }
-    }
-}
-
-impl Drop for Sequence {
-    fn drop(&mut self) {
-        self.release_from(0);
+        self.pins.truncate(depth);
+        self.given = self.given.min(depth);
+        self.exact.take_if(|exact| exact.depth >= depth);
     }
 }
 

@@ -7,7 +7,7 @@ use burn::tensor::{Device, Tensor};
 
 use super::Sequence;
 use crate::store::payload;
-use crate::{Error, FloatType, Geometry, Kv};
+use crate::{Error, Geometry, Kv};
 
 impl Sequence {
     /// Its keys and values on `device`; `None` if it is empty. A device that lacks the model's
@@ -27,13 +27,8 @@ impl Sequence {
             return Err(Error::NoSuchLayer { layer, layers: expected.layers });
         }
         let (found, device) = (checked.geometry, checked.device);
-        let dtype =
-            if device.supports_dtype(expected.dtype) { expected.dtype } else { FloatType::F32 };
-        let expected = Geometry {
-            layers: if found.layers == 1 { 1 } else { expected.layers },
-            dtype,
-            ..expected
-        };
+        let layers = if found.layers == 1 { 1 } else { expected.layers };
+        let expected = Geometry { layers, ..expected.on(&device) };
         if found != expected {
             return Err(Error::WrongGeometry { expected, found });
         }

@@ -2,8 +2,8 @@
 
 use burn::tensor::Device;
 use kv_blocks::{
-    Attention, Error, FloatType, Geometry, Identity, Media, Model, Prompt, Rotary, Store,
-    StoreOptions,
+    Attention, Error, FloatType, Geometry, Identity, Media, Model, Pairing, Prompt, Rope, Rotary,
+    Store, StoreOptions,
 };
 
 use super::{
@@ -27,6 +27,7 @@ fn every_part_of_an_identity_separates_blocks_in_both_tiers() {
         changed(Model { rotary: scaled("yarn", "4"), ..model() }),
         changed(Model { rotary: scaled("yarn", "8"), ..model() }),
         changed(Model { rotary: scaled("linear", "8"), ..model() }),
+        changed(Model { rotary: scaled("proportional", "8"), ..model() }),
         changed(Model { attention: Attention::Latent, ..model() }),
         changed(Model { attention: Attention::SlidingWindow(6), ..model() }),
         changed(Model { attention: Attention::SlidingWindow(7), ..model() }),
@@ -89,6 +90,74 @@ fn media_count_by_their_whole_digest_and_are_never_cut() {
         Prompt::with_media(&tokens, &[image.clone(), image]),
         Err(Error::BadMedia { .. })
     ));
+}
+
+#[test]
+fn a_named_placeholder_must_stand_for_a_medium() {
+    const IMAGE: u32 = 9;
+    let store = Store::with_options(options(None)).unwrap();
+    let device = Device::flex();
+    let tokens = [1, 2, 3, 4, 5, IMAGE, IMAGE, IMAGE, IMAGE, 6, 7, 8];
+    let kv = kv_of(&tokens, 0, &device);
+    // As a program stored it that did not name its placeholders.
+    insert(&store, &tokens);
+    let identity = identity().with_placeholders([IMAGE, 0]);
+    assert_eq!(store.cached_tokens(&identity, &tokens), 4);
+    let mut sequence = store.lookup(&identity, &tokens);
+    assert_eq!(sequence.len(), 4);
+
+    let rest = kv_of(&tokens, 4, &device);
+    let refusals = [
+        store.insert(&identity, &tokens, &kv),
+        sequence.extend(&tokens, &rest),
+        sequence.append(&tokens[4..], &rest),
+    ];
+    for refusal in refusals {
+        assert!(matches!(refusal, Err(Error::BarePlaceholder { at: 5 })));
+    }
+    let too_short = [Media::new(5..8, "cat")];
+    let refusal = sequence.extend(Prompt::with_media(&tokens, &too_short).unwrap(), &rest);
+    assert!(matches!(refusal, Err(Error::BarePlaceholder { at: 8 })));
+
+    // A medium that `extend` started may go on through `append`.
+    let cat = [Media::new(5..9, "cat")];
+    let start = Prompt::with_media(&tokens[..6], &cat).unwrap();
+    sequence.extend(start, &kv_of(&tokens[..6], 4, &device)).unwrap();
+    sequence.append(&tokens[6..], &kv_of(&tokens, 6, &device)).unwrap();
+    let cached = |media: &[Media]| {
+        store.cached_tokens(&identity, Prompt::with_media(&tokens, media).unwrap())
+    };
+    assert_eq!((cached(&cat), cached(&[Media::new(5..9, "dog")])), (12, 4));
+}
+
+#[test]
+fn retrieval_takes_only_the_models_own_frequencies() {
+    let usual = |theta, channels| Rope::new(Pairing::HalfSplit, theta, channels).unwrap();
+    let own = |theta: f32, factor: f32, pairs: u8| {
+        let frequency = |pair| f64::from(theta.powf(-f32::from(pair) / 24.0) / factor);
+        Rope::with_frequencies(Pairing::HalfSplit, (0..pairs).map(frequency)).unwrap()
+    };
+    let plain = || Rotary::Plain { theta: 1e4 };
+    let scaled =
+        |kind: &str| Rotary::Scaled { theta: 1e4, kind: kind.into(), parameters: "4".into() };
+    let cases = [
+        (plain(), usual(1e4, 48), true),
+        (plain(), usual(1e4, 16), true),
+        (plain(), own(1e4, 1.0, 24), true),
+        (plain(), usual(1e5, 48), false),
+        (plain(), own(1e5, 1.0, 24), false),
+        (plain(), own(1e4, 4.0, 24), false),
+        (plain(), own(1e4, 1.0, 0), false),
+        (scaled("mrope"), usual(1e4, 48), true),
+        (scaled("linear"), own(1e4, 4.0, 24), true),
+        (scaled("proportional"), own(1e4, 1.0, 16), true),
+        (scaled("linear"), own(1e5, 4.0, 24), false),
+        (scaled("llama3"), usual(1e4, 48), false),
+    ];
+    for (rotary, rope, is_accepted) in cases {
+        let identity = Identity::new(&Model { rotary: rotary.clone(), ..model() }).unwrap();
+        assert_eq!(identity.with_retrieval(&rope).is_ok(), is_accepted, "{rotary:?} and {rope:?}");
+    }
 }
 
 #[test]

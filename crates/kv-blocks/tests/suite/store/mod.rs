@@ -1,14 +1,22 @@
 //! The store, on a made-up model whose KV tells what it was computed from.
 
+mod budgets;
 mod damage;
+mod downloads;
+mod flushing;
 mod formats;
 mod identity;
+mod mock_tier;
 mod model;
+mod non_finite;
 #[cfg(target_os = "linux")]
 mod processes;
 mod quantized;
 mod retrieval;
+#[cfg(feature = "s3")]
+mod s3;
 mod shared;
+mod threads;
 mod tiers;
 
 use std::fs;

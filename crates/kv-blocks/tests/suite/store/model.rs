@@ -20,6 +20,7 @@ enum Step {
     Lookup(Vec<u32>),
     Resume(Vec<u32>),
     Extend(Index, Vec<u32>),
+    Append(Index, Vec<u32>),
     Fork(Index),
     Truncate(Index, usize),
     Drop(Index),
@@ -33,7 +34,8 @@ fn step() -> impl Strategy<Value = Step> {
         3 => tokens(22).prop_map(Step::Insert),
         2 => tokens(22).prop_map(Step::Lookup),
         2 => tokens(22).prop_map(Step::Resume),
-        5 => (any::<Index>(), tokens(8)).prop_map(|(which, more)| Step::Extend(which, more)),
+        3 => (any::<Index>(), tokens(8)).prop_map(|(which, more)| Step::Extend(which, more)),
+        3 => (any::<Index>(), tokens(8)).prop_map(|(which, more)| Step::Append(which, more)),
         2 => any::<Index>().prop_map(Step::Fork),
         2 => (any::<Index>(), 0..14usize).prop_map(|(which, len)| Step::Truncate(which, len)),
         2 => any::<Index>().prop_map(Step::Drop),
@@ -89,10 +91,14 @@ fn run(options: &StoreOptions, has_room: bool, steps: Vec<Step>) {
                 stored.retain(|_| options.folder.is_some());
             }
             _ if live.is_empty() => {}
-            Step::Extend(which, more) => {
+            Step::Extend(which, more) | Step::Append(which, more) => {
                 let (sequence, tokens) = which.get_mut(&mut live);
                 tokens.extend(more);
-                sequence.extend(&*tokens, &kv_of(tokens, sequence.len(), &Device::flex())).unwrap();
+                let kv = kv_of(tokens, sequence.len(), &Device::flex());
+                match step {
+                    Step::Extend(..) => sequence.extend(&*tokens, &kv).unwrap(),
+                    _ => sequence.append(more, &kv).unwrap(),
+                }
                 stored.extend(prefixes(tokens));
             }
             Step::Fork(which) => live.push((which.get(&live).0.fork(), which.get(&live).1.clone())),
@@ -110,7 +116,7 @@ fn run(options: &StoreOptions, has_room: bool, steps: Vec<Step>) {
     live.clear();
     assert!(store.flush().is_ok() || !has_room);
     let (paged, ssd) = (store.stats().paged.snapshot(), store.stats().ssd.snapshot());
-    assert_eq!(paged.shared_blocks, 0);
+    assert_eq!((paged.shared_blocks, store.stats().blocks_in_use.get()), (0, 0));
     assert!(options.folder.as_deref().map_or(0, bytes_in) <= options.disk_budget);
     if has_room {
         assert_eq!(
@@ -174,6 +180,7 @@ fn many_threads_on_two_stores_in_one_small_folder() {
             (ssd.errors, ssd.saves, prefix.total_queries),
             (0, ssd.saves_persisted + ssd.ssd_write_drops, 360)
         );
+        store.discard_failed_writes();
         assert!(ssd.evictions > 0 && ssd.loads > 0 && prefix.hits > 0);
     }
     assert!(bytes_in(folder.path()) <= 2 * TIGHT);

@@ -165,8 +165,34 @@ fn on_a_small_disk_writes_fail_until_there_is_room() {
         return assert_eq!(found(&store, &prompt(1, 20)), 80);
     }
 
-    let (folder, mut command) = (tempfile::tempdir().unwrap(), Command::new("unshare"));
-    let mount_then_run = r#"mount -t tmpfs -o size=200k none "$STORE_TEST_FOLDER" && exec "$@""#;
-    command.args(["-rm", "sh", "-c", mount_then_run, "sh"]).arg(std::env::current_exe().unwrap());
+    run_on_a_small_disk("size=200k");
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn on_a_small_disk_old_blocks_make_way_and_room_is_left() {
+    let Some(folder) = child_folder() else {
+        run_on_a_small_disk("size=400k");
+        return run_on_a_small_disk("size=1m,nr_inodes=30");
+    };
+    let options = StoreOptions { memory_budget: 0, ..options(Some(&folder)) };
+    let store = Store::with_options(options).unwrap();
+    for id in 0..100 {
+        insert(&store, &prompt(id, 2));
+        store.flush().unwrap();
+        assert_eq!(found(&store, &prompt(id, 2)), 8);
+    }
+    let space = fs4::statvfs(&folder).unwrap();
+    assert!(space.available_space() >= space.total_space() / 16);
+    assert!(store.stats().ssd.num_files().get() >= 20);
+}
+
+/// Runs the calling test as a child, on a tmpfs with these options.
+fn run_on_a_small_disk(mount_options: &str) {
+    let folder = tempfile::tempdir().unwrap();
+    let mount_then_run =
+        format!(r#"mount -t tmpfs -o {mount_options} none "$STORE_TEST_FOLDER" && exec "$@""#);
+    let mut command = Command::new("unshare");
+    command.args(["-rm", "sh", "-c", &mount_then_run, "sh"]).arg(std::env::current_exe().unwrap());
     assert_passes(as_child(&mut command, folder.path()));
 }

@@ -84,7 +84,7 @@ fn blocks_come_back_near_and_the_same_from_every_tier() {
             // The last token again, which copies a quantised block.
             let (mut sequence, last) = (store.resume(&identity, &tokens), tokens.len() - 1);
             sequence.extend(&[&tokens[..last], &[2]].concat(), &part(&kv, last, 1))?;
-            assert!(worst_error(&sequence.kv(&device)?.unwrap(), &kv) <= 2.0 * (bound + rounding));
+            assert!(worst_error(&sequence.kv(&device)?.unwrap(), &kv) <= bound + rounding);
             Ok(())
         };
     runner(40).run(&(types, precisions, sizes), check).unwrap();
@@ -93,11 +93,11 @@ fn blocks_come_back_near_and_the_same_from_every_tier() {
 #[test]
 fn blocks_are_smaller_unless_they_cannot_be_quantised() {
     let kv = noisy(0, [1, 256, 64, 64], DType::F16);
-    let infinite = Kv { keys: kv.keys.clone() * 1e4, ..kv.clone() };
+    let too_large = Kv { keys: kv.keys.clone() * 2e3, ..kv.clone() };
     for (precision, kv, ratio) in [
         (Precision::Bits8, &kv, 1.88),
         (Precision::Bits4, &kv, 3.55),
-        (Precision::Bits4, &infinite, 1.0),
+        (Precision::Bits4, &too_large, 1.0),
     ] {
         let store =
             Store::with_options(StoreOptions { precision, ..StoreOptions::default() }).unwrap();
@@ -123,5 +123,35 @@ fn rejected_drafts_do_not_wear_a_block_down() {
         sequence.truncate(14);
         sequence.extend(&[&[0; 14][..], &[draft; 2]].concat(), &part(&kv, 14, 2)).unwrap();
         assert_eq!(bits(&sequence.kv(&Device::flex()).unwrap().unwrap()), first);
+    }
+}
+
+#[test]
+fn a_token_is_quantised_once_however_often_its_block_is_cut() {
+    let folder = tempfile::tempdir().unwrap();
+    let device = Device::flex();
+    let options = StoreOptions {
+        precision: Precision::Bits4,
+        block_size: 16,
+        memory_budget: 0,
+        ..options(Some(folder.path()))
+    };
+    let store = Store::with_options(options).unwrap();
+    let kv = noisy(0, [1, 32, 8, 8], DType::F32);
+    let identity = identity_of(&kv);
+    let mut tokens = vec![0; 32];
+    store.insert(&identity, &tokens, &kv).unwrap();
+    let mut sequence = store.lookup(&identity, &tokens);
+    let kept = bits(&part(&sequence.kv(&device).unwrap().unwrap(), 0, 10));
+    for edit in 1..20 {
+        tokens[10] = edit;
+        sequence.truncate(10);
+        sequence.extend(&tokens, &noisy(edit, [1, 22, 8, 8], DType::F32)).unwrap();
+        // Every other time, the block to be cut comes from its file.
+        if edit % 2 == 0 {
+            store.flush().unwrap();
+            sequence = store.lookup(&identity, &tokens);
+        }
+        assert_eq!(bits(&part(&sequence.kv(&device).unwrap().unwrap(), 0, 10)), kept);
     }
 }

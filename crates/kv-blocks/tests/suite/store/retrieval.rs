@@ -15,7 +15,7 @@ fn an_excerpt_finds_its_block_through_restarts_and_evictions() {
     let (folder, device, rope) = (
         tempfile::tempdir().unwrap(),
         Device::flex(),
-        Rope::new(Pairing::HalfSplit, 100.0, 32).unwrap(),
+        Rope::new(Pairing::HalfSplit, 1e4, 32).unwrap(),
     );
     let identity = identity_of(&document(0)).with_retrieval(&rope).unwrap();
     let open = |disk_budget| {

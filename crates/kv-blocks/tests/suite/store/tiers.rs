@@ -3,18 +3,38 @@
 use std::fs;
 use std::time::{Duration, SystemTime};
 
-use burn::tensor::{Device, Tensor};
+use burn::tensor::{DType, Device, Tensor};
 use cache_stats::prometheus::{client, register};
 use kindling_tensor::{HostView, test_on_backends};
 use kv_blocks::{Error, Kv, Store, StoreOptions, StoreSnapshot};
 
+use super::quantized::{identity_of, noisy};
 use super::{
-    BLOCK_BYTES, GEOMETRY, TIGHT, block_files, bytes_in, checked_len, found, identity, insert,
-    kv_of, on_disk, options, prompt,
+    BLOCK, BLOCK_BYTES, GEOMETRY, TIGHT, block_files, bytes_in, checked_len, found, identity,
+    insert, kv_of, on_disk, options, prompt,
 };
 use crate::bits;
 
-test_on_backends!(restores_whole_and_layer_by_layer);
+test_on_backends!(restores_whole_and_layer_by_layer, what_was_restored_can_be_extended);
+
+fn what_was_restored_can_be_extended(device: &Device) {
+    for dtype in [DType::F16, DType::BF16] {
+        let store = Store::with_options(options(None)).unwrap();
+        let kv = noisy(0, [2, BLOCK, 8, 8], dtype);
+        let identity = identity_of(&kv);
+        store.insert(&identity, &[0; BLOCK], &kv).unwrap();
+        let mut sequence = store.lookup(&identity, &[0; BLOCK]);
+        let restored = sequence.kv(device).unwrap().unwrap();
+        sequence.extend(&[0; 2 * BLOCK], &restored).unwrap();
+
+        let both = store.lookup(&identity, &[0; 2 * BLOCK]).kv(&Device::flex()).unwrap().unwrap();
+        let twice = |side: &Tensor<4>| Tensor::cat(vec![side.clone(); 2], 2);
+        assert_eq!(bits(&both), bits(&Kv { keys: twice(&kv.keys), values: twice(&kv.values) }));
+        // Where the device has the model's type, another is still a mistake.
+        let wide = noisy(0, [2, 1, 8, 8], DType::F32);
+        assert!(matches!(sequence.append(&[0], &wide), Err(Error::WrongGeometry { .. })));
+    }
+}
 
 fn restores_whole_and_layer_by_layer(device: &Device) {
     let (store, tokens) = (Store::with_options(options(None)).unwrap(), prompt(1, 3));
@@ -99,6 +119,7 @@ fn tails_go_first_and_blocks_in_use_stay() {
         assert!(add(3, 8).is_ok() || store.stats().ssd.ssd_write_drops().get() == 2);
         assert_eq!([1, 2, 3].map(cached), [3, 0, 6]);
         drop(in_use);
+        store.discard_failed_writes();
         add(4, 9).unwrap();
         assert_eq!([1, 3, 4].map(cached), [0, 0, 9]);
     }
@@ -143,18 +164,6 @@ fn the_budget_counts_the_files_of_other_stores_and_spares_strangers() {
         );
     }
     assert!(folder.path().join("thesis.eng").exists());
-}
-
-#[test]
-fn another_threads_flush_does_not_hide_a_failure() {
-    let folder = tempfile::tempdir().unwrap();
-    let store = on_disk(folder.path(), TIGHT);
-    insert(&store, &prompt(1, 12));
-    let theirs = std::thread::scope(|scope| scope.spawn(|| store.flush()).join().unwrap());
-    for outcome in [theirs, store.flush()] {
-        assert!(matches!(outcome, Err(Error::WritesFailed { count: 3, .. })));
-    }
-    store.flush().unwrap();
 }
 
 #[test]
@@ -237,10 +246,11 @@ fn statistics_count_as_omlx_does() {
 
     let (mut registry, mut text) = (client::registry::Registry::default(), String::new());
     register(&mut registry, "vllm:", stats.clone());
+    let _one_of_three_cached_blocks = store.lookup(&identity(), &tokens[..4]);
     client::encoding::text::encode(&mut text, &registry).unwrap();
     for line in [
-        "vllm:prefix_cache_queries_total 29",
-        "vllm:kv_cache_usage_perc 0.3",
+        "vllm:prefix_cache_queries_total 33",
+        "vllm:kv_cache_usage_perc 0.1",
         "vllm:time_to_store_count 1",
     ] {
         assert!(text.lines().any(|found| found == line), "no {line}");

@@ -1,0 +1,54 @@
+//! A block on its way to the disk or the shared tier.
+
+use std::io;
+use std::sync::Arc;
+
+use super::layout;
+use super::payload::Payload;
+use crate::key::Link;
+use crate::{Identity, eng};
+
+/// Where a block belongs.
+#[derive(Clone)]
+pub(super) struct Place {
+    pub(super) link: Link,
+    /// Its position in its prompt, in blocks from 0.
+    pub(super) depth: usize,
+    model_name: Arc<str>,
+}
+
+#[derive(Clone)]
+pub(super) struct Job {
+    pub(super) place: Place,
+    pub(super) payload: Arc<Payload>,
+}
+
+impl Job {
+    /// What comes before the keys and values in its file.
+    pub(super) fn header(&self) -> io::Result<Vec<u8>> {
+        let Self { place, payload } = self;
+        let mut metadata = layout::metadata_for(place.link, &place.model_name, place.depth);
+        if let Some(recall) = &payload.recall {
+            recall.write(&payload.tokens, &mut metadata);
+        }
+        let sides = payload.sides.each_ref().map(|side| &**side);
+        eng::header(&metadata, payload.geometry, payload.block_size, payload.precision, sides)
+            .map_err(io::Error::other)
+    }
+}
+
+/// The full blocks of one context, from its first.
+#[derive(Clone, Copy)]
+pub(super) struct Chain<'a> {
+    pub(super) identity: &'a Identity,
+    pub(super) links: &'a [Link],
+    pub(super) payloads: &'a [Arc<Payload>],
+}
+
+impl Chain<'_> {
+    pub(super) fn job(&self, depth: usize) -> Job {
+        let model_name = Arc::clone(&self.identity.name);
+        let place = Place { link: self.links[depth], depth, model_name };
+        Job { place, payload: Arc::clone(&self.payloads[depth]) }
+    }
+}
