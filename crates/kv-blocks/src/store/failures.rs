@@ -61,12 +61,13 @@ impl Failures {
         self.by_key.remove(key);
     }
 
-    /// Those that can be tried again, heads first.
-    pub(super) fn jobs(&self) -> Vec<Job> {
+    /// Those whose cause `is_wanted`, and that can be tried again, heads first.
+    pub(super) fn jobs(&self, is_wanted: impl Fn(&io::Error) -> bool) -> Vec<Job> {
         let job = |failure: &Failure| {
             Some(Job { payload: failure.payload.upgrade()?, place: failure.place.clone() })
         };
-        let mut jobs: Vec<_> = self.by_key.values().filter_map(job).collect();
+        let wanted = self.by_key.values().filter(|failure| is_wanted(&failure.cause));
+        let mut jobs: Vec<_> = wanted.filter_map(job).collect();
         jobs.sort_unstable_by_key(|job| job.place.depth);
         jobs
     }

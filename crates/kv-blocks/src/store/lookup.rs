@@ -147,7 +147,7 @@ impl Lookup<'_> {
         drop(state);
         if let Some(disk) = &shared.disk {
             let chain = Chain { identity, links: &links[..payloads.len()], payloads };
-            disk.give(shared, chain, local, WhenFull::Fail);
+            disk.give(shared, chain, local, WhenFull::Defer);
         }
     }
 }

@@ -23,7 +23,7 @@ pub struct StoreOptions {
     /// How full blocks are kept, in every tier. Default lossless.
     pub precision: Precision,
     /// Where blocks are shared with other machines. Default `None`. Its uploads have a `queue_budget` of their
-    /// own, past which they fail until a flush.
+    /// own, past which they are put off.
     pub shared: Option<Arc<dyn Tier>>,
     /// The longest that a lookup waits for that tier, up to an hour. What has arrived by then is used. Default 2 s.
     pub shared_deadline: Duration,

@@ -33,11 +33,18 @@ pub(super) enum Declined {
     QueueFull,
 }
 
+impl Declined {
+    fn of(error: &io::Error) -> Option<&Self> {
+        error.get_ref()?.downcast_ref()
+    }
+}
+
 /// What becomes of a block that the queue's budget has no room for.
 #[derive(Clone, Copy)]
 pub(super) enum WhenFull {
     Wait,
-    Fail,
+    /// It counts as failed, and is queued once the queue is empty if it is then still in memory.
+    Defer,
 }
 
 pub(super) struct WriteQueue {
@@ -53,7 +60,7 @@ pub(super) struct WriteQueue {
 
 struct Waiting {
     job: Job,
-    /// Whether a flush queued it again. Its failure has been counted already.
+    /// Whether it failed or was deferred before, which has been counted already.
     is_retry: bool,
 }
 
@@ -65,6 +72,7 @@ struct State {
     bytes: u64,
     finished: u64,
     failures: Failures,
+    has_deferred: bool,
     last_time_out: Option<Instant>,
     closed_at: Option<Instant>,
 }
@@ -78,6 +86,20 @@ impl State {
         self.bytes += job.payload.bytes();
         self.payloads.insert(job.place.link.key, Arc::clone(&job.payload));
         self.waiting.push_back(Waiting { job, is_retry });
+    }
+
+    /// Queues deferred blocks until they take `budget`.
+    fn add_deferred(&mut self, budget: u64) {
+        let was_deferred =
+            |cause: &io::Error| matches!(Declined::of(cause), Some(Declined::QueueFull));
+        let mut deferred = self.failures.jobs(was_deferred).into_iter();
+        for job in deferred.by_ref() {
+            self.add(job, true);
+            if self.bytes >= budget {
+                break;
+            }
+        }
+        self.has_deferred = deferred.len() > 0;
     }
 
     fn take_oldest(&mut self) -> Option<Waiting> {
@@ -135,9 +157,10 @@ impl WriteQueue {
                     self.stats().ssd_inline_write_fallbacks().add(1);
                     state = wait_while(&self.has_progress, state, lacks_room);
                 }
-                WhenFull::Fail => {
+                WhenFull::Defer => {
                     self.stats().ssd_write_drops().add(1);
                     state.failures.add(&job, Arc::new(io::Error::other(Declined::QueueFull)));
+                    state.has_deferred = true;
                     return;
                 }
             }
@@ -161,7 +184,7 @@ impl WriteQueue {
         // One time-out is enough for one flush.
         if state.last_time_out.is_none_or(|time_out| time_out < start) {
             // These are in memory anyway, so the budget does not hold them back.
-            for job in state.failures.jobs() {
+            for job in state.failures.jobs(|_| true) {
                 if !state.is_waiting(&job) {
                     state.add(job, true);
                 }
@@ -250,6 +273,9 @@ impl WriteQueue {
         }
         // First, so that whether a flush finds the block in memory does not depend on this thread.
         drop(job);
+        if state.has_deferred && state.waiting.is_empty() {
+            state.add_deferred(self.budget);
+        }
         drop(state);
         self.has_progress.notify_all();
     }
@@ -263,7 +289,7 @@ impl WriteQueue {
     }
 
     fn count_failure(&self, cause: &io::Error) {
-        if cause.get_ref().is_some_and(|inner| inner.is::<Declined>()) {
+        if Declined::of(cause).is_some() {
             self.stats().ssd_write_drops().add(1);
         } else {
             self.stats().record_save_failed();

@@ -25,7 +25,7 @@ impl Remote {
     pub(in crate::store) fn give(&self, chain: Chain<'_>, first: usize) {
         for (depth, link) in chain.links.iter().enumerate().skip(first) {
             if self.condition(&link.key) != Some(Condition::Sound) {
-                self.queue.push(chain.job(depth), WhenFull::Fail);
+                self.queue.push(chain.job(depth), WhenFull::Defer);
             }
         }
     }

@@ -61,12 +61,16 @@ fn a_block_that_has_left_ram_must_be_given_again() {
 }
 
 #[test]
-fn uploads_past_the_queues_budget_are_made_by_the_flush() {
-    let tier = MockTier::new();
-    let store = Store::with_options(StoreOptions { queue_budget: 0, ..tier.options() }).unwrap();
-    insert(&store, &prompt(1, 40));
-    store.flush().unwrap();
-    assert_eq!(tier.file_count(), 40);
+fn uploads_past_the_queues_budget_are_made_later() {
+    let endings: [fn(Store); 2] = [|store| store.flush().unwrap(), drop];
+    for end in endings {
+        let tier = MockTier::new();
+        let store =
+            Store::with_options(StoreOptions { queue_budget: 0, ..tier.options() }).unwrap();
+        insert(&store, &prompt(1, 40));
+        end(store);
+        assert_eq!((tier.file_count(), tier.puts.count()), (40, 40));
+    }
 }
 
 #[test]
