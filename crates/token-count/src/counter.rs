@@ -6,9 +6,8 @@ use std::sync::{Arc, OnceLock};
 use rayon::prelude::*;
 use tokenizers::{DecodeOptions, EncodeOptions, Token, Tokenizer};
 
+use crate::Error;
 use crate::cuts::Cuts;
-use crate::model::{MAX_TOKENIZER_MIB, TOKENIZER_FILE, read_text};
-use crate::{Error, Model};
 
 /// Batches of less text than this are done sooner than another thread wakes.
 const PARALLEL_FROM_BYTES: usize = 16 << 10;
@@ -26,43 +25,12 @@ thread_local!(static TOKENS: RefCell<Vec<Token>> = const { RefCell::new(Vec::new
 pub struct TokenCounter {
     pub(crate) tokenizer: Tokenizer,
     pub(crate) cuts: Arc<Cuts>,
-    options: EncodeOptions,
+    pub(crate) options: EncodeOptions,
     /// By id. Made at the first `decode`, which would otherwise pass over unknown ids in silence.
-    is_known: Arc<OnceLock<Vec<bool>>>,
+    pub(crate) is_known: Arc<OnceLock<Vec<bool>>>,
 }
 
 impl TokenCounter {
-    /// Loads the tokenizer of a hub id, a folder or a `tokenizer.json`.
-    pub fn load(model: impl Into<Model>) -> Result<Self, Error> {
-        let path = model.into().file(TOKENIZER_FILE)?;
-        let unusable = |reason: String| Error::BadTokenizer { path: path.clone(), reason };
-        let json =
-            read_text(&path, MAX_TOKENIZER_MIB).map_err(|error| unusable(error.to_string()))?;
-        Self::from_json(&json).map_err(|error| match error {
-            Error::Tokenizer(reason) => unusable(reason),
-            error => error,
-        })
-    }
-
-    /// The tokenizer that the contents of a `tokenizer.json` describe.
-    pub fn from_json(json: &str) -> Result<Self, Error> {
-        let unusable = Error::Tokenizer;
-        if json.trim().is_empty() {
-            return Err(unusable("it is empty".into()));
-        }
-        let tokenizer = tokenizers::from_str(json).map_err(|error| unusable(error.to_string()))?;
-        if tokenizer.get_vocab_size(false) == 0 {
-            return Err(unusable("its vocabulary is empty".into()));
-        }
-        let options = EncodeOptions::no_specials().without_padding().without_truncation();
-        Ok(Self {
-            options,
-            cuts: Cuts::new(&tokenizer, json).into(),
-            tokenizer,
-            is_known: Arc::default(),
-        })
-    }
-
     /// Whether some places in a text are known to be safe cuts for this tokenizer. If none are, results
     /// are the same, but each text is encoded whole, on one core.
     pub fn has_cuts(&self) -> bool {

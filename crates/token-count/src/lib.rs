@@ -11,6 +11,7 @@ mod error;
 #[cfg(feature = "hub")]
 mod hub;
 mod kv;
+mod load;
 mod model;
 mod reader;
 mod running;
