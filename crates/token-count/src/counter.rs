@@ -8,6 +8,7 @@ use tokenizers::{DecodeOptions, EncodeOptions, Token, Tokenizer};
 
 use crate::Error;
 use crate::cuts::Cuts;
+use crate::folder::Spaces;
 
 /// Batches of less text than this are done sooner than another thread wakes.
 const PARALLEL_FROM_BYTES: usize = 16 << 10;
@@ -26,6 +27,7 @@ pub struct TokenCounter {
     pub(crate) tokenizer: Tokenizer,
     pub(crate) cuts: Arc<Cuts>,
     pub(crate) options: EncodeOptions,
+    pub(crate) spaces: Spaces,
     /// By id. Made at the first `decode`, which would otherwise pass over unknown ids in silence.
     pub(crate) is_known: Arc<OnceLock<Vec<bool>>>,
 }
@@ -84,7 +86,8 @@ impl TokenCounter {
         }
         let mut options = DecodeOptions::default();
         options.skip_special_tokens = skip_special_tokens;
-        self.tokenizer.decode(ids, &options).map_err(|error| Error::Tokenizer(error.to_string()))
+        let text = self.tokenizer.decode(ids, &options);
+        Ok(self.spaces.apply(text.map_err(|error| Error::Tokenizer(error.to_string()))?))
     }
 
     /// [`Self::count`] of each text, on all cores.

@@ -8,6 +8,7 @@ mod chat;
 mod counter;
 mod cuts;
 mod error;
+mod folder;
 #[cfg(feature = "hub")]
 mod hub;
 mod kv;

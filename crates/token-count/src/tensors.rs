@@ -2,7 +2,7 @@
 
 use burn::tensor::{Bool, Device, Int, Tensor, TensorData};
 use rayon::prelude::*;
-use tokenizers::{EncodeOptions, Token};
+use tokenizers::Token;
 
 use crate::{Error, TokenCounter};
 
@@ -35,8 +35,8 @@ impl TokenCounter {
         device: &Device,
     ) -> Result<TokenBatch, Error> {
         let framed = |text: &str| {
-            let (mut tokens, options) =
-                (Vec::new(), EncodeOptions::default().without_padding().without_truncation());
+            let mut tokens = Vec::new();
+            let options = self.options.clone().with_add_special_tokens(true);
             self.tokenizer
                 .encode_into(text, &options, &mut tokens)
                 .map_err(|error| Error::Tokenizer(error.to_string()))?;

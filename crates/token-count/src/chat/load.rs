@@ -1,66 +1,108 @@
 //! Finds a model's templates and special tokens.
 
+use std::path::Path;
+
 use serde_json::{Map, Value};
 
 use super::{ChatTemplate, NAMES};
-use crate::model::{MAX_CONFIG_MIB, read_text};
+use crate::folder::{Folder, read_object, read_optional};
+use crate::model::{
+    DEFAULT_TEMPLATE_FILE, MAX_TOKENIZER_MIB, PROCESSOR_TEMPLATE_FILE, SIDE_FILES, TEMPLATE_FILE,
+    TOKENIZER_FILE, TOOL_TEMPLATE_FILE, read_text,
+};
 use crate::{Error, Model};
 
+/// Stands for a `tokenizer.json` that is not at hand.
+const NO_TOKENIZER: &str = "{}";
+
 impl ChatTemplate {
-    /// Loads `chat_template.jinja`, or else the template in `tokenizer_config.json` or `chat_template.json`.
+    /// Loads `chat_template.jinja` and `additional_chat_templates/`, or else the templates in
+    /// `tokenizer_config.json`, or else those in `chat_template.json`.
     pub fn load(model: impl Into<Model>) -> Result<Self, Error> {
         let model = model.into();
-        let read = |name: &str| match model.file(name) {
-            Ok(path) => read_text(&path, MAX_CONFIG_MIB)
-                .map(Some)
-                .map_err(|error| Error::BadFile { path, reason: error.to_string() }),
-            Err(Error::MissingFile(_) | Error::NotOnHub { .. }) => Ok(None),
-            Err(error) => Err(error),
-        };
-        let read_json = |name: &str| {
-            let bad = |error: serde_json::Error| Error::BadConfig(format!("{name}: {error}"));
-            read(name)?.map_or(Ok(Map::new()), |json| serde_json::from_str(&json).map_err(bad))
-        };
-        // Offline or through a mirror, we may not learn for certain that the model lacks this file.
-        let (mut config, own_file) =
-            (read_json("tokenizer_config.json")?, read("chat_template.jinja"));
-        match own_file {
-            Ok(Some(source)) => _ = config.insert("chat_template".into(), source.into()),
-            Err(Error::Offline { .. }) if config.contains_key("chat_template") => {}
-            Err(Error::UnknownModel(_) | Error::UnknownRevision(_)) if !config.is_empty() => {}
-            other => _ = other?,
+        let path = model.folder(&SIDE_FILES, &[])?;
+        if let Some(file) = model.lone_file()
+            && file.extension().is_some_and(|extension| extension == "jinja")
+        {
+            let reason =
+                format!("a template is read only as the {TEMPLATE_FILE} of a model's folder");
+            return Err(Error::BadFile { path: file.into(), reason });
         }
-        if config.get("chat_template").is_none_or(Value::is_null) {
-            config.extend(read_json("chat_template.json").unwrap_or_default());
-        }
-        if !config.keys().any(|key| key.ends_with("_token")) {
-            config.extend(read_json("special_tokens_map.json").unwrap_or_default());
-        }
-        match config.get("chat_template") {
-            None | Some(Value::Null) => Err(Error::NoChatTemplate(model.to_string())),
-            Some(_) => Self::from_config(&config),
+        let folder = Folder::read(&path)?;
+        match find_templates(&path, &folder)? {
+            Some(templates) => Self::from_folder(&folder, &templates, || tokenizer_text(&model)),
+            None => match model.file(TEMPLATE_FILE) {
+                // The model may have one that is not cached.
+                Err(error @ Error::Offline { .. }) => Err(error),
+                _ => Err(Error::NoChatTemplate(model.to_string())),
+            },
         }
     }
 
     /// From the contents of a `tokenizer_config.json`: its `chat_template`, and tokens such as `bos_token`.
     pub fn from_config(config: &Map<String, Value>) -> Result<Self, Error> {
-        let mut tokens = Map::new();
-        for (name, token) in config.iter().filter(|(name, _)| name.ends_with("_token")) {
-            if let Some(token) = token.get("content").unwrap_or(token).as_str() {
-                tokens.insert(name.clone(), token.into());
-            }
+        let templates = config.get("chat_template").unwrap_or(&Value::Null);
+        Self::from_folder(&Folder::from_config(config.clone()), templates, || {
+            Ok(NO_TOKENIZER.into())
+        })
+    }
+
+    fn from_folder(
+        folder: &Folder,
+        templates: &Value,
+        tokenizer: impl FnOnce() -> Result<String, Error>,
+    ) -> Result<Self, Error> {
+        if folder.is_on("sanitize_control_tokens") {
+            let reason = "`sanitize_control_tokens`, in tokenizer_config.json, is not supported";
+            return Err(Error::BadConfig(reason.into()));
         }
-        let source = |name: &str| match config.get("chat_template") {
-            Some(Value::Array(named)) => {
-                named.iter().find(|entry| entry["name"] == name)?["template"].as_str()
+        let source = |name: &str| match templates {
+            Value::Array(named) => {
+                named.iter().rfind(|entry| entry["name"] == name)?["template"].as_str()
             }
-            source => source.filter(|_| name == NAMES[0])?.as_str(),
+            Value::Object(named) => named.get(name)?.as_str(),
+            source => source.as_str().filter(|_| name == NAMES[0]),
         };
         let sources: Vec<_> =
             NAMES.into_iter().filter_map(|name| Some((name, source(name)?))).collect();
         if sources.is_empty() {
             return Err(Error::NoChatTemplate("the tokenizer's config".into()));
         }
-        Self::compile(&sources, tokens)
+        Self::compile(&sources, folder.template_variables(&sources, tokenizer)?)
     }
+}
+
+/// A template, or several by name. Any that has a file of its own hides all of the config's.
+fn find_templates(path: &Path, folder: &Folder) -> Result<Option<Value>, Error> {
+    let [default, tool_use] = NAMES;
+    let mut in_files = Map::new();
+    for (name, file) in
+        [(default, TEMPLATE_FILE), (default, DEFAULT_TEMPLATE_FILE), (tool_use, TOOL_TEMPLATE_FILE)]
+    {
+        if let Some(source) = read_optional(&path.join(file))? {
+            in_files.insert(name.into(), source.into());
+        }
+    }
+    if !in_files.is_empty() {
+        return Ok(Some(in_files.into()));
+    }
+    match folder.config.get("chat_template") {
+        None | Some(Value::Null) => {
+            Ok(read_object(&path.join(PROCESSOR_TEMPLATE_FILE))?.remove("chat_template"))
+        }
+        in_config => Ok(in_config.cloned()),
+    }
+}
+
+fn tokenizer_text(model: &Model) -> Result<String, Error> {
+    let path = match model.folder(&[TOKENIZER_FILE], &[]) {
+        Ok(folder) => folder.join(TOKENIZER_FILE),
+        Err(Error::Offline { .. }) => return Ok(NO_TOKENIZER.into()),
+        Err(error) => return Err(error),
+    };
+    if !path.exists() {
+        return Ok(NO_TOKENIZER.into());
+    }
+    read_text(&path, MAX_TOKENIZER_MIB)
+        .map_err(|error| Error::BadTokenizer { path, reason: error.to_string() })
 }

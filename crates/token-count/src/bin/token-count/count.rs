@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use kindling_cli::Report;
+use kindling_cli::{Report, note};
 use rayon::prelude::*;
 use serde_json::json;
 use token_count::TokenCounter;
@@ -57,7 +57,7 @@ pub(crate) fn run(options: &Options) -> Result<Report> {
         match outcome {
             Ok(Outcome::Counted(tokens)) => counted.push((path, tokens)),
             Ok(Outcome::Skipped(reason)) => {
-                eprintln!("skipped {}: {reason}", printable(path));
+                note(format_args!("skipped {}: {reason}", printable(path)));
                 skipped.push(json!({"path": path.to_string_lossy(), "reason": reason}));
             }
             Err(error) if path.as_os_str() == "-" => {
