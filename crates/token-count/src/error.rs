@@ -7,7 +7,7 @@ use std::path::PathBuf;
 pub enum Error {
     #[error("{0:?} is not a file or folder here, nor a hub id such as `openai-community/gpt2`")]
     NoSuchModel(String),
-    #[error("{} does not exist; the model must have this file", .0.display())]
+    #[error("{} does not exist; check the model's path and its files", .0.display())]
     MissingFile(PathBuf),
     #[error(
         "{0} is no path here, and the hub has no such model; check the id, or set HF_TOKEN if it is private"
