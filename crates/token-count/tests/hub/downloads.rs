@@ -17,7 +17,8 @@ fn assert_refused(method: &'static str, fault: fn(&mut Reply), cause: &str) {
         }
     });
     let name = if method == "GET" { "HF_HUB_DOWNLOAD_TIMEOUT" } else { "HF_HUB_ETAG_TIMEOUT" };
-    setup.assert_fails(&[(name, "2")], CHAT, cause);
+    let seconds = if cause == "timed out" { "2" } else { "60" };
+    setup.assert_fails(&[(name, seconds)], CHAT, cause);
     for blob in fs::read_dir(setup.cached("blobs")).unwrap().map(Result::unwrap) {
         assert_eq!(*blob.file_name(), *git_id(&fs::read_to_string(blob.path()).unwrap()));
     }
