@@ -8,9 +8,11 @@ mod chat;
 mod counter;
 mod cuts;
 mod error;
+mod folder;
 #[cfg(feature = "hub")]
 mod hub;
 mod kv;
+mod load;
 mod model;
 mod reader;
 mod running;
