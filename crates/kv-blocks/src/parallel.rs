@@ -56,7 +56,8 @@ struct Invitation {
 
 impl Invitation {
     fn accept(&self) {
-        let guard = self.work.read().unwrap_or_else(PoisonError::into_inner);
+        // Only a withdrawal makes this fail. Waiting for it could deadlock, if the work itself uses rayon.
+        let Ok(guard) = self.work.try_read() else { return };
         if let Some(work) = *guard
             && let Err(panic) = catch_unwind(AssertUnwindSafe(work))
         {

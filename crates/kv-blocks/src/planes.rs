@@ -36,6 +36,12 @@ impl<'a> Piece<'a> {
         Self { source: dense.unwrap_or(Source::Strided(view)), tokens }
     }
 
+    /// All its bytes, if they lie side by side and are few, as those of a decoded token do.
+    pub(crate) fn as_short_run(&self) -> Option<&'a [u8]> {
+        let Source::Dense(bytes, tokens) = self.source else { return None };
+        (tokens == self.tokens.len() && bytes.len() < BYTES_PER_TASK).then_some(bytes)
+    }
+
     pub(crate) fn of_quantized(bytes: &'a [u8], format: Format, tokens: usize) -> Self {
         Self { source: Source::Quantized(bytes, format), tokens: 0..tokens }
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::layout;
 use super::payload::Payload;
 use crate::key::Link;
-use crate::{Identity, eng};
+use crate::{Geometry, Identity, eng};
 
 /// Where a block belongs.
 #[derive(Clone)]
@@ -14,6 +14,7 @@ pub(super) struct Place {
     pub(super) link: Link,
     /// Its position in its prompt, in blocks from 0.
     pub(super) depth: usize,
+    pub(super) geometry: Geometry,
     model_name: Arc<str>,
 }
 
@@ -21,12 +22,14 @@ pub(super) struct Place {
 pub(super) struct Job {
     pub(super) place: Place,
     pub(super) payload: Arc<Payload>,
+    /// The blocks before it, if the disk should first see that it still has them.
+    pub(super) ancestors: Option<Arc<[Job]>>,
 }
 
 impl Job {
     /// What comes before the keys and values in its file.
     pub(super) fn header(&self) -> io::Result<Vec<u8>> {
-        let Self { place, payload } = self;
+        let Self { place, payload, .. } = self;
         let mut metadata = layout::metadata_for(place.link, &place.model_name, place.depth);
         if let Some(recall) = &payload.recall {
             recall.write(&payload.tokens, &mut metadata);
@@ -48,7 +51,8 @@ pub(super) struct Chain<'a> {
 impl Chain<'_> {
     pub(super) fn job(&self, depth: usize) -> Job {
         let model_name = Arc::clone(&self.identity.name);
-        let place = Place { link: self.links[depth], depth, model_name };
-        Job { place, payload: Arc::clone(&self.payloads[depth]) }
+        let place =
+            Place { link: self.links[depth], depth, geometry: self.identity.geometry, model_name };
+        Job { place, payload: Arc::clone(&self.payloads[depth]), ancestors: None }
     }
 }

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use super::job::Chain;
 use super::payload::Payload;
 use super::pins::Pins;
-use super::queue::WhenFull;
 use super::state::Shared;
 use super::{Sequence, Store, layout};
 use crate::eviction::Stamp;
@@ -147,7 +146,7 @@ impl Lookup<'_> {
         drop(state);
         if let Some(disk) = &shared.disk {
             let chain = Chain { identity, links: &links[..payloads.len()], payloads };
-            disk.give(shared, chain, local, WhenFull::Defer);
+            disk.queue.push_copies((local..payloads.len()).map(|depth| chain.job(depth)));
         }
     }
 }

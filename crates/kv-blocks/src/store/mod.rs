@@ -2,7 +2,6 @@
 
 mod budget;
 mod disk;
-mod failures;
 #[cfg(test)]
 mod fault_tests;
 mod job;
@@ -31,7 +30,6 @@ use std::thread::JoinHandle;
 use self::disk::Disk;
 pub use self::options::StoreOptions;
 use self::queue::WriteQueue;
-use self::remote::Remote;
 pub use self::retriever::{Found, Retriever};
 pub use self::sequence::Sequence;
 use self::state::Shared;
@@ -109,7 +107,7 @@ impl Store {
         }
         if shared.remote.is_some() {
             start("kv-blocks uploader", |shared| {
-                shared.remote.iter().for_each(|remote| remote.upload_until_closed())
+                shared.remote.iter().for_each(|remote| remote.upload_until_closed(shared))
             })?;
         }
         Ok(Self(Arc::new(open)))
@@ -146,8 +144,8 @@ impl Store {
         )
     }
 
-    /// Caches the full blocks of `prompt`, given the KV of all its tokens. It stops at the first block
-    /// that holds NaN or infinity, which [`StoreStats::non_finite_blocks`] counts.
+    /// Caches the full blocks of `prompt`, given the KV of all its tokens. It stops at the first new
+    /// block that holds NaN or infinity, which [`StoreStats::non_finite_blocks`] counts.
     ///
     /// To give only the KV that follows a cached prefix, use [`Sequence::extend`].
     pub fn insert<'a>(
@@ -161,12 +159,13 @@ impl Store {
 
     /// `Ok` once every block given so far, by any thread, is durable and in any shared tier.
     ///
-    /// It tries again those that have failed, if RAM or a sequence still has them. A block that still
+    /// It tries again those that have failed, if RAM, the disk or a sequence still has them. A block that still
     /// fails makes every flush fail, until it is stored or [discarded](Self::discard_failed_writes).
     /// Inserting it again is another way to store it.
     pub fn flush(&self) -> Result<(), Error> {
-        let on_disk = self.shared().disk.as_ref().map_or(Ok(()), Disk::flush);
-        let shared = self.shared().remote.as_ref().map_or(Ok(()), Remote::flush);
+        let on_disk = self.shared().disk.as_ref().map_or(Ok(()), |disk| disk.flush(self.shared()));
+        let shared =
+            self.shared().remote.as_ref().map_or(Ok(()), |remote| remote.flush(self.shared()));
         match (on_disk, shared) {
             (Err(disk), Err(shared)) => {
                 Err(Error::BothTiersFailed { disk: Box::new(disk), shared: Box::new(shared) })

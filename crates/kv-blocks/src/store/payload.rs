@@ -158,7 +158,12 @@ impl Payload {
         for ((side, shape), piece) in
             self.sides.iter_mut().zip(self.geometry.shapes(self.block_size)).zip(pieces)
         {
-            planes::fill_and_inspect(side, shape, first, &[piece], inspect);
+            if let Some(numbers) = piece.as_short_run() {
+                inspect(numbers);
+                planes::fill(side, shape, first, &[piece]);
+            } else {
+                planes::fill_and_inspect(side, shape, first, &[piece], inspect);
+            }
         }
         self.was_given_non_finite = has_non_finite.into_inner();
     }

@@ -17,7 +17,7 @@ pub(super) struct Turns {
     /// How many of the ledger's changes the catalog has.
     seen: Option<u64>,
     budget: Budget,
-    /// Whether the ledger has been told a stated budget. A later statement, by any store, then stands.
+    /// Whether the ledger has been told this store's stated budget, which it is only once.
     has_stated: bool,
     /// When a wait for the lock last timed out, unless the lock was had since.
     timed_out: Option<Instant>,
@@ -99,6 +99,10 @@ impl<'a> Turn<'a> {
             _ => {}
         }
         Ok(())
+    }
+
+    pub(super) fn has_file(&self, link: Link) -> bool {
+        layout::size_of(&self.disk.folder, link).is_some()
     }
 
     /// Whether a block's file is there and reads back.

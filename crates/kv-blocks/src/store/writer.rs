@@ -7,10 +7,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use super::disk::Disk;
-use super::failures::Failure;
 use super::job::{Chain, Job};
 use super::layout;
-use super::queue::{Declined, WhenFull};
+use super::queue::{Declined, Failure, WhenFull};
 use super::state::Shared;
 use super::turn::Turn;
 use crate::key::Link;
@@ -33,26 +32,35 @@ pub struct FailedWrite {
     pub cause: Arc<io::Error>,
 }
 
+/// Whether the files of the blocks that a sequence was looked up with have been looked for. RAM may have
+/// served them after a file was deleted, and the blocks that follow would then be out of reach.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Prefix {
+    Unchecked,
+    Checked,
+}
+
 impl Disk {
     /// Queues the blocks of `chain` from `first` on, but for those that are on disk as this store last
     /// wrote or read them.
-    pub(super) fn give(
-        &self,
-        shared: &Shared,
-        chain: Chain<'_>,
-        first: usize,
-        when_full: WhenFull,
-    ) {
+    pub(super) fn give(&self, shared: &Shared, chain: Chain<'_>, first: usize, mut prefix: Prefix) {
         // Another process may have evicted those before them, which it does from the last back.
         let lost =
             chain.links[..first].iter().rev().take_while(|&&link| self.has_lost(link)).count();
         for depth in first - lost..chain.links.len() {
             let link = chain.links[depth];
+            let mut job = chain.job(depth);
+            if prefix == Prefix::Unchecked && depth > 0 {
+                job.ancestors = Some((0..depth).map(|earlier| chain.job(earlier)).collect());
+            }
+            prefix = Prefix::Checked;
             let size = layout::size_of(&self.folder, link);
-            if size.is_some_and(|bytes| shared.lock().catalog.is_sound_on_disk(&link.key, bytes)) {
+            let is_there =
+                size.is_some_and(|bytes| shared.lock().catalog.is_sound_on_disk(&link.key, bytes));
+            if is_there && job.ancestors.is_none() {
                 self.queue.note_stored(&link.key);
             } else {
-                self.queue.push(chain.job(depth), when_full);
+                self.queue.push(job, WhenFull::Wait);
             }
         }
     }
@@ -64,8 +72,8 @@ impl Disk {
             && layout::size_of(&self.folder, link).is_none()
     }
 
-    pub(super) fn flush(&self) -> Result<(), Error> {
-        let outcome = self.queue.flush();
+    pub(super) fn flush(&self, shared: &Shared) -> Result<(), Error> {
+        let outcome = self.queue.flush(&|place| shared.at_hand(&place.link.key));
         self.note_use();
         // A block that was skipped as present may be the unsynced rename of a process that was killed.
         let synced = self.files.sync_folder(&self.folder).map_err(Error::io(&self.folder));
@@ -82,7 +90,7 @@ impl Disk {
     /// The background thread.
     pub(super) fn write_until_closed(&self, shared: &Shared) {
         let mut noted = Instant::now();
-        self.queue.serve(|| {
+        self.queue.serve(&|place| shared.at_hand(&place.link.key), || {
             self.write_batch(shared);
             if noted.elapsed() >= NOTE_USE_EVERY {
                 self.note_use();
@@ -130,6 +138,11 @@ impl Disk {
 }
 
 fn write_job(shared: &Shared, turn: &mut Turn<'_>, job: &Job) -> io::Result<()> {
+    for ancestor in job.ancestors.as_deref().unwrap_or_default() {
+        if !turn.has_file(ancestor.place.link) {
+            write_job(shared, turn, ancestor)?;
+        }
+    }
     let link = job.place.link;
     if turn.has_sound(link) {
         return Ok(());

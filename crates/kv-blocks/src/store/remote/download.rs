@@ -26,11 +26,14 @@ pub(super) struct Downloads {
     /// Those that some lookup still holds.
     by_key: HashMap<Key, Weak<Download>>,
     resting_until: Option<Instant>,
+    /// How long the last miss took. Requests wait that long side by side, whatever the link can carry.
+    latency: Duration,
 }
 
 /// One block's download. Other lookups share it for as long as any holds it.
 struct Download {
     reply: Arc<Reply<Arrival>>,
+    start: Instant,
     counted: Once,
 }
 
@@ -91,8 +94,7 @@ impl Remote {
                 Source::Download(download) => {
                     let payload =
                         self.receive(shared, download, &links[next..], deadline, next > 0);
-                    at_once =
-                        how_many_fit(started.when.elapsed() / started.running as u32, deadline);
+                    at_once = started.how_many_fit(lock(&self.downloads).latency, deadline);
                     payload
                 }
             };
@@ -122,7 +124,7 @@ impl Remote {
         let tokens = tokens.to_vec();
         let reply =
             self.calls.start(deadline, move |tier| get(tier, link, &tokens, kind, deadline));
-        let download = Arc::new(Download { reply, counted: Once::new() });
+        let download = Arc::new(Download { reply, start: Instant::now(), counted: Once::new() });
         // Only when the map would grow, so that this costs little for each download.
         if downloads.by_key.len() == downloads.by_key.capacity() {
             downloads.by_key.retain(|_, download| download.strong_count() > 0);
@@ -150,6 +152,10 @@ impl Remote {
             }
             // The blocks after one that is gone or damaged have likely met the same fate.
             Ok(Arrival::Missing) => {
+                // After other blocks, it may have been waiting for them.
+                if !has_received_any {
+                    lock(&self.downloads).latency = download.start.elapsed();
+                }
                 for link in links {
                     self.forget(&link.key);
                 }
@@ -172,11 +178,15 @@ impl Remote {
     }
 }
 
-/// How many downloads to run at once. They share the link, so too many would all miss the deadline.
-fn how_many_fit(time_for_each: Duration, deadline: Instant) -> usize {
-    let time_left = deadline.saturating_duration_since(Instant::now());
-    let fitting = SHARE_OF_TIME_LEFT * time_left.div_duration_f64(time_for_each);
-    (fitting as usize).clamp(1, MOST_AT_ONCE)
+impl Started {
+    /// How many downloads to run at once, now that this one is done. They share the link, so too many
+    /// would all miss the deadline.
+    fn how_many_fit(&self, latency: Duration, deadline: Instant) -> usize {
+        let time_for_each = self.when.elapsed().saturating_sub(latency) / self.running as u32;
+        let time_left = deadline.saturating_duration_since(Instant::now() + latency);
+        let fitting = SHARE_OF_TIME_LEFT * time_left.div_duration_f64(time_for_each);
+        (fitting as usize).clamp(1, MOST_AT_ONCE)
+    }
 }
 
 fn get(

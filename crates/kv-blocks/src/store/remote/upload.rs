@@ -7,9 +7,12 @@ use std::time::{Duration, Instant};
 use super::call::Outcome;
 use super::{Condition, Remote};
 use crate::Error;
-use crate::store::job::{Chain, Job};
+use crate::store::job::{Chain, Job, Place};
 use crate::store::layout;
+use crate::store::payload::Payload;
 use crate::store::queue::WhenFull;
+use crate::store::recall::Recall;
+use crate::store::state::Shared;
 
 /// For one upload. Uploads that fail in a row share it, and so do all that are left at the store's end.
 const TIME_OUT: Duration = Duration::from_secs(20);
@@ -30,17 +33,16 @@ impl Remote {
         }
     }
 
-    pub(in crate::store) fn flush(&self) -> Result<(), Error> {
-        self.queue.flush().map_err(|unstored| Error::NotShared {
-            count: unstored.count,
-            cause: unstored.first[0].cause.to_string(),
+    pub(in crate::store) fn flush(&self, shared: &Shared) -> Result<(), Error> {
+        self.queue.flush(&|place| find_locally(shared, place)).map_err(|unstored| {
+            Error::NotShared { count: unstored.count, cause: unstored.first[0].cause.to_string() }
         })
     }
 
     /// The background thread.
-    pub(in crate::store) fn upload_until_closed(&self) {
+    pub(in crate::store) fn upload_until_closed(&self, shared: &Shared) {
         let mut outage = None;
-        self.queue.serve(|| {
+        self.queue.serve(&|place| find_locally(shared, place), || {
             let Some(job) = self.queue.oldest(1, u64::MAX).pop() else { return };
             let outcome = self.upload_in_time(job, &mut outage);
             // The next block that is given gets a whole time-out again.
@@ -91,4 +93,14 @@ impl Remote {
         self.remember(link.key, Condition::Sound);
         Ok(())
     }
+}
+
+/// A block from RAM or the disk, for an upload alone: it has its tokens only if its file does.
+fn find_locally(shared: &Shared, place: &Place) -> Option<Arc<Payload>> {
+    if let Some(payload) = shared.at_hand(&place.link.key) {
+        return Some(payload);
+    }
+    let file = layout::read(&shared.disk.as_ref()?.folder, place.link).ok()?;
+    let tokens = Recall::tokens(&file.summary.metadata).unwrap_or_default();
+    Payload::of_file(file, Some(&tokens), shared.block_kind(place.geometry)).map(Arc::new)
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{ExactBlock, Sequence};
 use crate::store::job::Chain;
-use crate::store::queue::WhenFull;
+use crate::store::writer::Prefix;
 use crate::{Precision, key, parallel, prompt};
 
 impl Sequence {
@@ -18,6 +18,7 @@ impl Sequence {
             self.give_to_memory();
             self.give_to_other_tiers();
             self.given = self.pins.len();
+            self.prefix = Prefix::Checked;
         }
     }
 
@@ -101,7 +102,7 @@ impl Sequence {
             remote.give(chain, self.given);
         }
         if let Some(disk) = &shared.disk {
-            disk.give(shared, chain, self.given, WhenFull::Wait);
+            disk.give(shared, chain, self.given, self.prefix);
         }
     }
 }

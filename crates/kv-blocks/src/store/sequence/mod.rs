@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::Store;
 use super::payload::Payload;
 use super::pins::Pins;
+use super::writer::Prefix;
 use crate::{Identity, Media, Prompt, prompt};
 
 /// The KV of one context, on the host: a prefix from a [`Store`], and whatever was added to it.
@@ -27,6 +28,7 @@ pub struct Sequence {
     pins: Pins,
     /// How many of those every tier has been given.
     given: usize,
+    prefix: Prefix,
     /// Whether the block after the pinned ones is full but not finite, so that no more are cached.
     is_blocked: bool,
     has_stored: bool,
@@ -71,6 +73,7 @@ impl Sequence {
             payloads,
             pins,
             given,
+            prefix: Prefix::Unchecked,
             is_blocked: false,
             has_stored: false,
             exact: None,

@@ -8,7 +8,7 @@ use std::time::Duration;
 use kv_blocks::{Store, StoreOptions};
 
 use super::mock_tier::MockTier;
-use super::{BLOCK, BLOCK_BYTES, found, identity, insert, on_disk, prompt};
+use super::{BLOCK, BLOCK_BYTES, TIGHT, found, identity, insert, on_disk, prompt};
 
 fn tier_with(tokens: &[u32]) -> Arc<MockTier> {
     let tier = MockTier::new();
@@ -100,4 +100,32 @@ fn leading_blocks_arrive_over_a_link_too_slow_for_all() {
     let first = found(&store, &tokens);
     assert!(first >= 2 * BLOCK, "{first} tokens");
     assert!(found(&store, &tokens) > first, "the next lookup goes on from there");
+}
+
+#[test]
+fn a_download_that_the_disk_has_no_room_for_fails_no_flush() {
+    let folder = tempfile::tempdir().unwrap();
+    let tokens = prompt(1, 12);
+    let tier = tier_with(&tokens);
+    let options =
+        StoreOptions { folder: Some(folder.path().into()), disk_budget: TIGHT, ..tier.options() };
+    let store = Store::with_options(options).unwrap();
+    assert_eq!(found(&store, &tokens), 48);
+    store.flush().unwrap();
+    insert(&store, &tokens);
+    assert!(store.flush().is_err(), "now they were given");
+}
+
+#[test]
+fn a_distant_tier_is_asked_for_many_blocks_at_once() {
+    let tokens = prompt(1, 9);
+    let tier = tier_with(&tokens);
+    tier.gets.intercept(|_| {
+        thread::sleep(Duration::from_secs(1));
+        Ok(())
+    });
+    let options = StoreOptions { shared_deadline: Duration::from_millis(3500), ..tier.options() };
+    let store = Store::with_options(options).unwrap();
+    assert_eq!(found(&store, &prompt(2, 1)), 0);
+    assert_eq!(found(&store, &tokens), 36);
 }

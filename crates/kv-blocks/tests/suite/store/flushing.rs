@@ -7,7 +7,10 @@ use burn::tensor::Device;
 use kv_blocks::{Error, Store, StoreOptions};
 
 use super::mock_tier::MockTier;
-use super::{BLOCK, TIGHT, block_files, found, identity, insert, kv_of, on_disk, options, prompt};
+use super::{
+    BLOCK, BLOCK_BYTES, TIGHT, block_files, found, identity, insert, kv_of, on_disk, options,
+    prompt,
+};
 
 fn flush_on_another_thread(store: &Store) -> Result<(), Error> {
     std::thread::scope(|scope| scope.spawn(|| store.flush()).join().unwrap())
@@ -58,6 +61,48 @@ fn a_block_that_has_left_ram_must_be_given_again() {
     insert(&store, &prompt(1, 3));
     store.flush().unwrap();
     assert_eq!(tier.file_count(), 3);
+}
+
+#[test]
+fn uploads_that_have_left_ram_are_made_from_the_disk() {
+    let folder = tempfile::tempdir().unwrap();
+    let tier = MockTier::new();
+    tier.puts.fail();
+    let options = StoreOptions {
+        folder: Some(folder.path().into()),
+        memory_budget: 0,
+        queue_budget: 3 * BLOCK_BYTES,
+        ..tier.options()
+    };
+    let store = Store::with_options(options).unwrap();
+    insert(&store, &prompt(1, 20));
+    assert!(matches!(store.flush(), Err(Error::NotShared { count: 20, .. })));
+    tier.puts.heal();
+    store.flush().unwrap();
+    assert_eq!(found(&tier.open(), &prompt(1, 20)), 80);
+}
+
+#[test]
+fn a_passing_failure_is_made_good_without_a_flush() {
+    let tier = MockTier::new();
+    tier.puts
+        .intercept(|earlier| if earlier == 0 { Err(io::Error::other("once")) } else { Ok(()) });
+    insert(&tier.open(), &prompt(1, 5));
+    assert_eq!(found(&tier.open(), &prompt(1, 5)), 20);
+}
+
+#[test]
+fn a_prefix_that_ram_served_is_written_again_if_a_file_is_gone() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::with_options(options(Some(folder.path()))).unwrap();
+    let tokens = prompt(1, 4);
+    insert(&store, &tokens[..12]);
+    store.flush().unwrap();
+    std::fs::remove_file(&block_files(folder.path())[0]).unwrap();
+    let mut sequence = store.lookup(&identity(), &tokens);
+    sequence.append(&tokens[12..], &kv_of(&tokens, 12, &Device::flex())).unwrap();
+    store.flush().unwrap();
+    assert_eq!(found(&on_disk(folder.path(), 1 << 30), &tokens), 16);
 }
 
 #[test]
@@ -113,6 +158,9 @@ fn a_growing_sequence_has_each_block_fail_once() {
         let kv = kv_of(&tokens[..len], sequence.len(), &Device::flex());
         sequence.extend(&tokens[..len], &kv).unwrap();
         assert!(store.flush().is_err());
+        if len > 20 * BLOCK {
+            store.discard_failed_writes();
+        }
     }
     let stats = store.stats().snapshot();
     assert_eq!(
