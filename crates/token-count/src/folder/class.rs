@@ -1,7 +1,6 @@
 //! Which of transformers' tokenizer classes would load a folder.
 //!
 //! The class decides which options have an effect, and which special tokens there are by default.
-//! `classes.json` has the classes of transformers 5.27, the generic one first.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -28,6 +27,8 @@ pub(super) struct Class {
     imposed_on: Vec<String>,
 }
 
+/// The classes of transformers 5.27, the generic one first. `tests/python/tokenizer_classes.py`, in
+/// the repository's root, prints the file.
 static CLASSES: LazyLock<Vec<Class>> = LazyLock::new(|| {
     serde_json::from_str(include_str!("classes.json")).expect("the table of classes is valid")
 });
