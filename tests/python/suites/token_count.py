@@ -63,14 +63,18 @@ def cases(context: Context) -> Cases:
 
 
 def hub_cases(context: Context) -> Cases:
-    """The oracle is `tokenizers`, as transformers overrides parts of a tokenizer's file."""
+    """The ids are those of `tokenizers`, as transformers overrides parts of a tokenizer's file.
+
+    The texts are those of transformers, which removes spaces before punctuation for t5-small.
+    """
     for model in HUB_MODELS:
         tokenizer = Tokenizer.from_file(hf_hub_download(model, "tokenizer.json"))
         tokenizer.no_padding()
         tokenizer.no_truncation()
         texts = [text(context, 300) for _ in range(20)]
         ids = [tokenizer.encode(sample, add_special_tokens=False).ids for sample in texts]
-        yield {"model": model, "texts": texts}, {"ids": ids, "texts": tokenizer.decode_batch(ids)}
+        decoded = AutoTokenizer.from_pretrained(model).decode(ids, skip_special_tokens=True)
+        yield {"model": model, "texts": texts}, {"ids": ids, "texts": decoded}
 
 
 def chat_cases(context: Context) -> Cases:
