@@ -55,6 +55,10 @@ impl Model {
     pub fn file(&self, name: &str) -> Result<PathBuf, Error> {
         let path = match self.lone_file() {
             Some(file) if [TOKENIZER_FILE, CONFIG_FILE].contains(&name) => file.into(),
+            // Offline, either of these would be taken for the whole model if it were cached alone.
+            _ if [TOKENIZER_FILE, TOKENIZER_CONFIG_FILE].contains(&name) => {
+                self.folder(&[name], &SIDE_FILES)?.join(name)
+            }
             _ => self.folder(&[name], &[])?.join(name),
         };
         self.existing(path, name)

@@ -260,7 +260,7 @@ fn a_link_that_leads_nowhere_is_not_an_absent_file() {
 
 #[test]
 fn a_mistyped_path_does_not_load_its_parent() {
-    let folder = folder(json!({"chat_template.jinja": "a", "other.jinja": "b"}));
+    let folder = folder(json!({"chat_template.jinja": "a"}));
     for name in ["typo", "tokenizer_config.json"] {
         let path = folder.path().join(name);
         assert!(
@@ -270,10 +270,22 @@ fn a_mistyped_path_does_not_load_its_parent() {
             matches!(TokenCounter::load(&path), Err(Error::MissingFile(named)) if named == path)
         );
     }
-    assert!(matches!(
-        ChatTemplate::load(folder.path().join("other.jinja")),
-        Err(Error::BadFile { .. })
-    ));
+}
+
+#[test]
+fn of_unusual_files_only_a_tokenizer_takes_the_template_beside_it() {
+    let folder = folder(json!({
+        "chat_template.jinja": "a",
+        "other.jinja": "b",
+        "other.txt": "b",
+        "other_config.json": {"chat_template": "b"},
+        "other_tokenizer.json": letters(),
+    }));
+    let load = |name| ChatTemplate::load(folder.path().join(name));
+    for name in ["other.jinja", "other.txt", "other_config.json"] {
+        assert!(matches!(load(name), Err(Error::BadFile { .. })), "{name}");
+    }
+    load("other_tokenizer.json").unwrap();
 }
 
 #[test]

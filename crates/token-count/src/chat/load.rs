@@ -1,7 +1,9 @@
 //! Finds a model's templates and special tokens.
 
+use std::collections::HashMap;
 use std::path::Path;
 
+use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
 use super::{ChatTemplate, NAMES};
@@ -22,10 +24,11 @@ impl ChatTemplate {
         let model = model.into();
         let path = model.folder(&SIDE_FILES, &[])?;
         if let Some(file) = model.lone_file()
-            && file.extension().is_some_and(|extension| extension == "jinja")
+            && !is_tokenizer(file)
         {
-            let reason =
-                format!("a template is read only as the {TEMPLATE_FILE} of a model's folder");
+            let reason = format!(
+                "it is not a tokenizer, and a template is read only from a model's folder, such as its {TEMPLATE_FILE}"
+            );
             return Err(Error::BadFile { path: file.into(), reason });
         }
         let folder = Folder::read(&path)?;
@@ -92,6 +95,15 @@ fn find_templates(path: &Path, folder: &Folder) -> Result<Option<Value>, Error> 
         }
         in_config => Ok(in_config.cloned()),
     }
+}
+
+/// A tokenizer belongs with the template beside it, whatever its name. Another file may not.
+fn is_tokenizer(file: &Path) -> bool {
+    let Ok(json) = read_text(file, MAX_TOKENIZER_MIB) else {
+        return false;
+    };
+    let keys = serde_json::from_str::<HashMap<String, IgnoredAny>>(&json);
+    keys.is_ok_and(|keys| keys.contains_key("model"))
 }
 
 fn tokenizer_text(model: &Model) -> Result<String, Error> {

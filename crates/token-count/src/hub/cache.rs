@@ -5,6 +5,7 @@
 //! blobs/DIGEST            a file's contents
 //! snapshots/COMMIT/NAME   a link to a blob
 //! .no_exist/COMMIT/NAME   says that the commit has no such file
+//! replaced/               copies of blobs that did not match their digests; Python has none
 //! ```
 //!
 //! Everything is written under a name of its own and then renamed, so nobody needs a lock.
@@ -92,7 +93,13 @@ impl Cache {
 
     pub(super) fn keep_blob(&self, file: NamedTempFile, digest: &Digest) -> io::Result<()> {
         file.as_file().sync_all()?;
-        file.persist(self.blob(digest))?;
+        let blob = self.blob(digest);
+        // What looks like damage may be a user's edit, made through the link in a snapshot.
+        if blob.exists() && !self.has_blob(digest) {
+            let copy = self.folder.join("replaced").join(Digest::of(&blob)?.as_str());
+            replace(&copy, |path| fs::copy(&blob, path).map(drop))?;
+        }
+        file.persist(blob)?;
         Ok(())
     }
 

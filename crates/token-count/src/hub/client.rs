@@ -58,12 +58,19 @@ impl<'a> Client<'a> {
 
     pub(super) fn look_up(&self, revision: &str, name: &str) -> Result<Lookup, Failure> {
         let mut commit = None;
-        // The redirect to a large file's storage describes the file, and the storage does not.
+        let mut linked_tag = None;
         let response = self.follow(Method::HEAD, self.url(revision, name), |response| {
             if let Some(stated) = header(response, "x-repo-commit") {
                 commit = Some(stated.to_owned());
             }
-            commit.is_some() && header(response, "x-linked-etag").is_some()
+            if let Some(stated) = header(response, "x-linked-etag") {
+                linked_tag = Some(stated.to_owned());
+            }
+            // The redirect to a large file's storage describes the file, and the storage does not.
+            // The one for a small file stays on the hub, and lacks the length that ends a download.
+            let is_on_hub = header(response, "location").is_some_and(|url| url.starts_with('/'));
+            let has_length = header(response, "x-linked-size").is_some();
+            commit.is_some() && linked_tag.is_some() && (has_length || !is_on_hub)
         })?;
         if let Some(odd) = commit.as_ref().filter(|commit| !is_commit(commit)) {
             return Err(Failure::Other(format!("it gives {odd:?} as a commit")));
@@ -80,7 +87,7 @@ impl<'a> Client<'a> {
         if commit.is_none() {
             return Err(Failure::Other("its answer names no commit; check HF_ENDPOINT".into()));
         }
-        let tag = header(&response, "x-linked-etag").or(header(&response, "etag"));
+        let tag = linked_tag.as_deref().or(header(&response, "etag"));
         let own_length = header(&response, "content-length").filter(|_| status.is_success());
         let bytes = header(&response, "x-linked-size").or(own_length);
         let expected = Expected {

@@ -8,7 +8,7 @@ use aws_lc_rs::digest::{Context, SHA1_FOR_LEGACY_USE_ONLY, SHA256};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Digest {
-    /// Git's id of a file.
+    /// Git's id of a file. Some mirrors state the plain SHA-1 in its place, which looks the same.
     Git(String),
     /// The SHA-256 of a large file, which Git does not hold itself.
     Lfs(String),
@@ -35,11 +35,11 @@ impl Digest {
     }
 
     pub(super) fn matches(&self, path: &Path) -> io::Result<bool> {
-        let found = match self {
-            Self::Git(_) => Self::of(path)?,
-            Self::Lfs(_) => Self::Lfs(finish(Context::new(&SHA256), path)?),
-        };
-        Ok(found == *self)
+        let plain = |algorithm| finish(Context::new(algorithm), path);
+        Ok(match self {
+            Self::Git(id) => Self::of(path)? == *self || plain(&SHA1_FOR_LEGACY_USE_ONLY)? == *id,
+            Self::Lfs(id) => plain(&SHA256)? == *id,
+        })
     }
 
     pub(super) fn as_str(&self) -> &str {

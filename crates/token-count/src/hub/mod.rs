@@ -19,7 +19,7 @@ use self::download::Download;
 use self::failure::Failure;
 use self::settings::Settings;
 use crate::Error;
-use crate::model::{CONFIG_FILE, TOKENIZER_FILE, split_revision};
+use crate::model::{CONFIG_FILE, TOKENIZER_CONFIG_FILE, TOKENIZER_FILE, split_revision};
 
 /// The folder of a model's commit, holding those of the `needed` files that the commit has.
 ///
@@ -27,11 +27,8 @@ use crate::model::{CONFIG_FILE, TOKENIZER_FILE, split_revision};
 /// of the first needed file, and others that it knows nothing of are taken as absent, as in transformers.
 pub(crate) fn fetch(id: &str, needed: &[&str], related: &[&str]) -> Result<PathBuf, Error> {
     let (repository, revision) = split_revision(id);
-    let settings = Settings::from_environment();
-    let root = settings.cache.as_ref().ok_or_else(|| {
-        Error::BadSetting("there is no home folder for the hub's cache; set HF_HOME".into())
-    })?;
-    let cache = Cache::new(root, repository, settings.symlinks);
+    let settings = Settings::from_environment()?;
+    let cache = Cache::new(&settings.cache, repository, settings.symlinks);
     let pinned = cache.commit_of(revision);
     let entry = |name| pinned.as_ref().map_or(Entry::Unknown, |commit| cache.entry(commit, name));
     let entries: Vec<_> = needed.iter().copied().map(entry).collect();
@@ -100,8 +97,13 @@ impl Cached<'_> {
             let reason = format!("it does not match its digest, and is not fetched again: {cause}");
             return Err(Error::BadFile { path: folder.join(self.needed[at]), reason });
         }
-        // A busy hub will soon tell, and the result must not depend on its load.
-        if self.entries[0].is_settled() && !matches!(failure, Failure::Busy { .. }) {
+        // Whoever cached the tokenizer's config has read the side files, as transformers does.
+        // Without it they are a guess, which a hub that is only busy will soon make needless.
+        let mut files = self.needed.iter().zip(self.entries);
+        let has_side_files =
+            files.any(|(&name, entry)| name == TOKENIZER_CONFIG_FILE && entry.is_settled());
+        let is_busy = matches!(failure, Failure::Busy { .. });
+        if self.entries[0].is_settled() && (has_side_files || !is_busy) {
             return Ok(folder);
         }
         let reference = self.cache.reference(split_revision(self.id).1);

@@ -5,13 +5,14 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::Error;
+
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) struct Settings {
     /// Without a slash at its end.
     pub(super) endpoint: String,
-    /// `None` if neither a variable nor a home folder says where it is.
-    pub(super) cache: Option<PathBuf>,
+    pub(super) cache: PathBuf,
     token_file: Option<PathBuf>,
     /// The variable that forbids the network, if one does.
     pub(super) offline: Option<&'static str>,
@@ -23,16 +24,25 @@ pub(super) struct Settings {
 }
 
 impl Settings {
-    pub(super) fn from_environment() -> Self {
+    pub(super) fn from_environment() -> Result<Self, Error> {
         let caches = path("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
         let home = path("HF_HOME").or_else(|| Some(caches?.join("huggingface")));
         let in_home = |name: &str| Some(home.as_ref()?.join(name));
         let endpoint = text("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into());
-        Self {
+        let cache = path("HF_HUB_CACHE")
+            .or_else(|| path("HUGGINGFACE_HUB_CACHE"))
+            .or_else(|| in_home("hub"))
+            .unwrap_or_else(|| "~/.cache/huggingface/hub".into());
+        // There is no home folder, or it is one that `~name` asks for.
+        if cache.to_string_lossy().starts_with('~') {
+            return Err(Error::BadSetting(format!(
+                "the home folder in {}, the hub's cache, is not known; give its full path in HF_HUB_CACHE",
+                cache.display()
+            )));
+        }
+        Ok(Self {
             endpoint: endpoint.trim_end_matches('/').into(),
-            cache: path("HF_HUB_CACHE")
-                .or_else(|| path("HUGGINGFACE_HUB_CACHE"))
-                .or_else(|| in_home("hub")),
+            cache,
             token_file: path("HF_TOKEN_PATH").or_else(|| in_home("token")),
             offline: ["HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"]
                 .into_iter()
@@ -41,7 +51,7 @@ impl Settings {
             symlinks: !is_on("HF_HUB_DISABLE_SYMLINKS"),
             lookup_timeout: timeout("HF_HUB_ETAG_TIMEOUT"),
             download_timeout: timeout("HF_HUB_DOWNLOAD_TIMEOUT"),
-        }
+        })
     }
 
     pub(super) fn token(&self) -> Option<String> {
@@ -72,7 +82,9 @@ fn path(name: &str) -> Option<PathBuf> {
     };
     let home = || env::home_dir()?.into_os_string().into_string().ok();
     let variable = |name: &str| env::var(name).ok();
-    Some(shellexpand::full_with_context_no_errors(value, home, variable).into_owned().into())
+    // Variables come first, as their values may start with `~` too.
+    let value = shellexpand::env_with_context_no_errors(value, variable);
+    Some(shellexpand::tilde_with_context(&value, home).into_owned().into())
 }
 
 fn timeout(name: &str) -> Duration {

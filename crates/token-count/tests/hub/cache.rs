@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use token_count::Model;
+
 use crate::mock::{Reply, commit_id};
 use crate::{CHAT, CONFIG, COUNT, KV, OFFLINE, Setup, TOKENIZER, UNREACHABLE};
 
@@ -62,6 +64,21 @@ fn one_count_caches_the_whole_folder() {
     assert!(setup.hub.requests().is_empty());
 }
 
+/// No command calls `Model::file` for a tokenizer, so this test runs itself with the mock's variables.
+#[test]
+fn the_tokenizers_file_is_not_cached_alone() {
+    const IS_CHILD: &str = "TOKEN_COUNT_TEST_CHILD";
+    if std::env::var_os(IS_CHILD).is_some() {
+        Model::from("org/model").file("tokenizer.json").unwrap();
+        return;
+    }
+    let setup = Setup::new();
+    let mut child = setup.command(&std::env::current_exe().unwrap());
+    child.env(IS_CHILD, "1").arg("the_tokenizers_file_is_not_cached_alone");
+    assert!(child.output().unwrap().status.success());
+    assert_eq!(setup.run(OFFLINE, CHAT).unwrap(), "3");
+}
+
 #[test]
 fn a_tokenizer_that_is_cached_alone_serves_until_the_hub_can_be_asked() {
     let setup = Setup::new();
@@ -73,6 +90,16 @@ fn a_tokenizer_that_is_cached_alone_serves_until_the_hub_can_be_asked() {
     setup.hub.spoil(|_, reply| *reply = Reply::new(429, "").with("retry-after", "0"));
     setup.assert_fails(&[], COUNT, "HF_HUB_OFFLINE=1");
     setup.hub.mend();
+    assert_eq!(setup.run(&[], CHAT).unwrap(), "3");
+}
+
+#[test]
+fn a_model_that_python_cached_serves_while_the_hub_is_busy() {
+    let setup = Setup::new();
+    setup.run(&[], COUNT).unwrap();
+    // Python does not record every file that a model lacks.
+    fs::remove_dir_all(setup.cached(".no_exist")).unwrap();
+    setup.hub.spoil(|_, reply| *reply = Reply::new(503, "").with("retry-after", "0"));
     assert_eq!(setup.run(&[], CHAT).unwrap(), "3");
 }
 
@@ -118,5 +145,17 @@ mod links {
             assert_eq!(setup.run(&[], CHAT).unwrap(), "3");
             assert_eq!(fs::read_to_string(&blob).unwrap(), TEMPLATE);
         }
+    }
+
+    #[test]
+    fn an_edit_of_a_cached_file_is_not_lost() {
+        let setup = Setup::new();
+        setup.run(&[], COUNT).unwrap();
+        fs::write(setup.in_snapshot("chat_template.jinja"), "a a").unwrap();
+        assert_eq!(setup.run(&[], CHAT).unwrap(), "3");
+        assert_eq!(
+            fs::read_to_string(setup.cached("replaced").join(git_id("a a"))).unwrap(),
+            "a a"
+        );
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::mock::{Hub, Reply, Stall, commit_id, git_id, lfs_id};
+use crate::mock::{Hub, Reply, Stall, commit_id, git_id, lfs_id, plain_sha1};
 use crate::{CHAT, COUNT, KV, OFFLINE, Setup, TEMPLATE, UNREACHABLE};
 
 const FILE: &str = "chat_template.jinja";
@@ -55,6 +55,33 @@ fn the_length_and_the_digest_must_match() {
         |reply| reply.headers.retain(|name, _| name.starts_with("x-")),
         "neither",
     );
+}
+
+#[test]
+fn a_mirror_may_state_the_plain_sha1() {
+    let setup = Setup::new();
+    setup.hub.spoil(|_, reply| _ = reply.headers.insert("etag", plain_sha1(&reply.body)));
+    assert_eq!(setup.run(&[], CHAT).unwrap(), "3");
+    assert_eq!(setup.run(OFFLINE, CHAT).unwrap(), "3");
+}
+
+/// The hub redirects so for each small file. Only the length would end an endless download.
+#[test]
+fn the_length_is_learned_behind_a_redirect_within_the_hub() {
+    for (sent, cause) in [("a a a a", "states 5 bytes"), ("aaaaa", "digest")] {
+        let setup = Setup::new();
+        setup.hub.spoil(move |request, reply| {
+            if request.path == "/stored" {
+                *reply = Reply::new(200, if request.method == "GET" { sent } else { TEMPLATE });
+            } else if request.path.ends_with(FILE) {
+                *reply = Reply::new(307, "moved")
+                    .with("location", "/stored")
+                    .with("x-repo-commit", &commit_id(0))
+                    .with("x-linked-etag", &git_id(TEMPLATE));
+            }
+        });
+        setup.assert_fails(&[], CHAT, cause);
+    }
 }
 
 #[test]

@@ -8,7 +8,7 @@ mod mock;
 mod settings;
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use tempfile::TempDir;
@@ -55,17 +55,25 @@ impl Setup {
         setup
     }
 
-    /// Standard output, or standard error if the command fails.
-    fn run(&self, variables: Variables, arguments: &str) -> Result<String, String> {
-        let output = Command::new(env!("CARGO_BIN_EXE_token-count"))
+    /// A program that knows only this user's home and this hub.
+    fn command(&self, program: &Path) -> Command {
+        let mut command = Command::new(program);
+        command
             .env_clear()
             // Windows has no sockets without it.
             .envs(std::env::var("SYSTEMROOT").map(|root| ("SYSTEMROOT", root)))
             .env(if cfg!(windows) { "USERPROFILE" } else { "HOME" }, self.home.path())
             .env("HF_ENDPOINT", &self.hub.address)
+            .current_dir(&self.home);
+        command
+    }
+
+    /// Standard output, or standard error if the command fails.
+    fn run(&self, variables: Variables, arguments: &str) -> Result<String, String> {
+        let output = self
+            .command(Path::new(env!("CARGO_BIN_EXE_token-count")))
             .envs(variables.iter().copied())
             .args(arguments.split(' '))
-            .current_dir(&self.home)
             .output()
             .unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap().trim().to_owned();

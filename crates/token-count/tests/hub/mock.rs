@@ -126,8 +126,11 @@ pub(crate) fn commit_id(number: usize) -> String {
 }
 
 pub(crate) fn git_id(text: &str) -> String {
-    let object = format!("blob {}\0{text}", text.len());
-    hex::encode(digest(&SHA1_FOR_LEGACY_USE_ONLY, object.as_bytes()))
+    plain_sha1(&format!("blob {}\0{text}", text.len()))
+}
+
+pub(crate) fn plain_sha1(text: &str) -> String {
+    hex::encode(digest(&SHA1_FOR_LEGACY_USE_ONLY, text.as_bytes()))
 }
 
 pub(crate) fn lfs_id(text: &str) -> String {

@@ -7,11 +7,12 @@ use crate::{CHAT, COUNT, KV, Setup, Variables};
 
 #[test]
 fn the_cache_is_where_python_has_it() {
-    let cases: [(Variables, &str); 6] = [
+    let cases: [(Variables, &str); 7] = [
         (&[("HF_HOME", "")], ".cache/huggingface/hub"),
         (&[("XDG_CACHE_HOME", "~/x")], "x/huggingface/hub"),
         (&[("HF_HOME", "~/hf"), ("XDG_CACHE_HOME", "x")], "hf/hub"),
         (&[("HF_HOME", "~/$A/${A}"), ("A", "b")], "b/b/hub"),
+        (&[("HF_HOME", "$A/hf"), ("A", "~/b")], "b/hf/hub"),
         (&[("HUGGINGFACE_HUB_CACHE", "~/old"), ("HF_HOME", "hf")], "old"),
         (&[("HF_HUB_CACHE", "~/new"), ("HUGGINGFACE_HUB_CACHE", "old")], "new"),
     ];
@@ -20,6 +21,13 @@ fn the_cache_is_where_python_has_it() {
         setup.run(variables, KV).unwrap();
         assert!(setup.home.path().join(cache).join("models--org--model").is_dir(), "{cache}");
     }
+}
+
+#[test]
+fn a_home_that_is_not_known_does_not_become_a_folder() {
+    let setup = Setup::new();
+    setup.assert_fails(&[("HF_HOME", "~somebody/hf")], KV, "give its full path");
+    assert!(!setup.home.path().join("~somebody").exists());
 }
 
 #[test]
