@@ -1,6 +1,6 @@
 //! Tables of text.
 
-pub use csv::StringRecord;
+pub use csv::{StringRecord, WriterBuilder};
 
 /// The rows that are not blank, each with the line that it starts on. They may differ in length.
 pub fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = (u64, StringRecord)> {

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use half::f16;
-use npyz::{AutoSerialize, Deserialize, NpyFile, Order, WriterBuilder};
+use npyz::{AutoSerialize, DType, Deserialize, NpyFile, Order, TypeChar, WriterBuilder};
 
 const MAX_VALUES: usize = 1 << 30;
 /// A plain array's header takes 128.
@@ -48,6 +48,24 @@ pub fn read_integers<T: TryFrom<i128> + Copy>(path: &Path) -> Result<Array<T>> {
         |value| convert(value.into()),
         "integers"
     )
+}
+
+/// A file of floats, integers or booleans.
+pub fn read_numbers(path: &Path) -> Result<Array<f64>> {
+    let source = Source::open(path)?;
+    match source.file.dtype() {
+        DType::Plain(plain) if matches!(plain.type_char(), TypeChar::Int | TypeChar::Uint) => {
+            read_as!(
+                source,
+                [i8, i16, i32, i64, u8, u16, u32, u64],
+                |value| Ok(Into::<i128>::into(value) as f64),
+                "numbers"
+            )
+        }
+        _ => {
+            read_as!(source, [f16, f32, f64, bool], |value| Ok(Into::<f64>::into(value)), "numbers")
+        }
+    }
 }
 
 /// Starts a file. The row-major bytes of its `T`s, in this machine's byte order, must follow.

@@ -3,6 +3,7 @@
 mod cells;
 mod channel;
 mod decoder;
+mod digest;
 mod episode;
 mod escape;
 mod fit;

@@ -3,13 +3,14 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, bail};
 use kindling_cli::{Output, Report};
 use serde_json::json;
 
 use crate::chart;
-use crate::data::Source;
-use crate::tokens::{encode_all, read_codec};
+use crate::data::{EpisodeId, Pieces, Source, abridge};
+use crate::encode::encode_all;
+use crate::input::read_codec;
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -19,19 +20,20 @@ pub(crate) struct Options {
     /// Draw an episode against its reconstruction
     #[arg(long, value_name = "FILE")]
     svg: Option<PathBuf>,
-    /// Which episode to draw, from 0
-    #[arg(long, default_value = "0", requires = "svg")]
-    episode: usize,
+    /// The id of the episode to draw [default: the first]
+    #[arg(long, value_name = "ID", requires = "svg")]
+    episode: Option<String>,
 }
 
 pub(crate) fn run(options: &Options) -> Result<Report> {
+    let files = options.source.files()?;
     let svg = options
         .svg
         .as_ref()
-        .map(|path| Output::new(path, [&options.codec, &options.source.data]))
+        .map(|path| Output::new(path, files.paths().chain([&options.codec])))
         .transpose()?;
     let codec = read_codec(&options.codec)?;
-    let data = options.source.read(Some(&codec))?;
+    let data = options.source.read(&files, Some(&codec))?;
     let (pieces, dimensions) = (options.source.pieces(&data)?, data.dimensions);
     let (episodes, sequences) = (&pieces.episodes, encode_all(&codec, &pieces)?);
     let decode = |index: usize| {
@@ -53,11 +55,13 @@ pub(crate) fn run(options: &Options) -> Result<Report> {
         }
     }
     if let Some(svg) = svg {
-        let episode = episodes
-            .get(options.episode)
-            .with_context(|| format!("--episode must be under {}", episodes.len()))?;
-        let chart =
-            chart::draw(dimensions, codec.names(), [episode.actions, &decode(options.episode)?])?;
+        let mut recorded = Vec::new();
+        let mut decoded = Vec::new();
+        for index in pieces_to_draw(&pieces, options.episode.as_deref(), dimensions)? {
+            recorded.extend(episodes[index].actions);
+            decoded.extend(decode(index)?);
+        }
+        let chart = chart::draw(dimensions, codec.names(), [&recorded, &decoded])?;
         svg.write(|file| Ok(file.write_all(chart.as_bytes())?))?;
     }
 
@@ -80,4 +84,23 @@ pub(crate) fn run(options: &Options) -> Result<Report> {
         "max_error": worst, "rms_error": rms, "vocab_size": codec.vocab_size(), "tokens_used": used,
     });
     Report::new(text, object)
+}
+
+/// The pieces of one episode that do not overlap.
+fn pieces_to_draw(pieces: &Pieces<'_>, id: Option<&str>, dimensions: usize) -> Result<Vec<usize>> {
+    let id = id.map_or_else(|| pieces.origins[0].episode.clone(), EpisodeId::from_text);
+    let mut chosen = Vec::new();
+    let mut next_step = 0;
+    for (index, origin) in pieces.origins.iter().enumerate() {
+        if *origin.episode == id && origin.first_step >= next_step {
+            chosen.push(index);
+            next_step = origin.first_step + pieces.episodes[index].actions.len() / dimensions;
+        }
+    }
+    if chosen.is_empty() {
+        let mut ids: Vec<_> = pieces.origins.iter().map(|origin| origin.episode).collect();
+        ids.dedup();
+        bail!("there is no episode {id}, only {}", abridge(&ids));
+    }
+    Ok(chosen)
 }

@@ -1,14 +1,15 @@
 //! `train` and `fit`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use kindling_cli::npy::{Array, read_integers};
 use kindling_cli::{Output, Report, progress_bar};
 use serde_json::json;
 use setbpe::{Bins, Codec, Dimension, FitProgress, Kind, Layout, Records};
 
 use crate::data::Source;
+use crate::input::read_file;
 
 #[derive(clap::Args)]
 pub(crate) struct TrainOptions {
@@ -34,19 +35,14 @@ pub(crate) fn train(options: &TrainOptions) -> Result<Report> {
     rayon::ThreadPoolBuilder::new().num_threads(options.threads.unwrap_or(0)).build_global()?;
     let inputs = options.weights.iter().chain([&options.codes]);
     let (output, bins) = (Output::new(&options.output, inputs)?, Bins::new(options.bins.clone())?);
-    let Array { shape, values: cells } =
-        read_integers(&options.codes).with_context(|| options.codes.display().to_string())?;
+    let Array { shape, values: cells } = read_file(&options.codes, read_integers)?;
     ensure!(
         matches!(shape[..], [_, dimensions] if dimensions == bins.dimensions()),
         "the codes are {shape:?}, not [rows, {}] as --bins says",
         bins.dimensions()
     );
     let records = match &options.weights {
-        Some(path) => Records::weighted(
-            &bins,
-            cells,
-            read_integers(path).with_context(|| path.display().to_string())?.values,
-        ),
+        Some(path) => Records::weighted(&bins, cells, read_file(path, read_weights)?),
         None => Records::aggregate(&bins, &cells),
     }?;
     let bar = progress_bar("merges", options.vocab_size.saturating_sub(bins.atoms()));
@@ -58,6 +54,15 @@ pub(crate) fn train(options: &TrainOptions) -> Result<Report> {
         report.merges, report.tokens_per_action, report.tokens_per_action_initial
     );
     Report::new(text, report)
+}
+
+fn read_weights(path: &Path) -> Result<Vec<u64>> {
+    let Array { shape, values } = read_integers(path)?;
+    ensure!(
+        shape.iter().filter(|&&len| len > 1).count() <= 1,
+        "its shape is {shape:?}, not [rows]; give one weight for each row"
+    );
+    Ok(values)
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -106,8 +111,9 @@ fn for_each_dimension<T: Copy>(option: &str, given: &[T], dimensions: usize) -> 
 }
 
 pub(crate) fn fit(options: &FitOptions) -> Result<Report> {
-    let (output, data) =
-        (Output::new(&options.output, [&options.source.data])?, options.source.read(None)?);
+    let files = options.source.files()?;
+    let output = Output::new(&options.output, files.paths())?;
+    let data = options.source.read(&files, None)?;
     let kinds =
         for_each_dimension("--kind", &options.kind, data.dimensions)?.into_iter().map(|name| {
             match name {
@@ -144,14 +150,18 @@ pub(crate) fn fit(options: &FitOptions) -> Result<Report> {
     }
     output.write(|file| Ok(serde_json::to_writer(file, &codec)?))?;
     let layout = format!("{:?}", codec.layout()).to_lowercase();
-    let text = format!(
+    let mut text = format!(
         "{} tokens in the vocabulary, as {layout}, from {} episodes of {} dimensions",
         codec.vocab_size(),
         episodes.len(),
         data.dimensions
     );
-    Report::new(
-        text,
-        json!({"layout": layout, "vocab_size": codec.vocab_size(), "episodes": episodes.len(), "dimensions": data.dimensions}),
-    )
+    if !data.names.is_empty() {
+        text += &format!("\ndimensions: {}", data.names.join(", "));
+    }
+    let object = json!({
+        "codec": codec.digest(), "layout": layout, "vocab_size": codec.vocab_size(),
+        "episodes": episodes.len(), "dimensions": data.dimensions, "names": data.names,
+    });
+    Report::new(text, object)
 }

@@ -2,10 +2,12 @@
 
 mod chart;
 mod data;
+mod decode;
+mod encode;
 mod eval;
 mod fit;
-
-mod tokens;
+mod input;
+mod line;
 
 use std::process::ExitCode;
 
@@ -29,9 +31,9 @@ enum Command {
     /// Learns a codec from recorded actions
     Fit(fit::FitOptions),
     /// Writes a JSON line of tokens for each episode
-    Encode(tokens::EncodeOptions),
+    Encode(encode::Options),
     /// Turns such lines back into actions
-    Decode(tokens::DecodeOptions),
+    Decode(decode::Options),
     /// Measures a codec's tokens and errors on some actions
     Eval(eval::Options),
 }
@@ -41,8 +43,8 @@ fn main() -> ExitCode {
     let outcome = match command {
         Command::Train(options) => fit::train(&options),
         Command::Fit(options) => fit::fit(&options),
-        Command::Encode(options) => tokens::encode(&options),
-        Command::Decode(options) => tokens::decode(&options),
+        Command::Encode(options) => encode::run(&options),
+        Command::Decode(options) => decode::run(&options),
         Command::Eval(options) => eval::run(&options),
     };
     kindling_cli::finish(outcome, json)

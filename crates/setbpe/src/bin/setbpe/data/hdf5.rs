@@ -1,35 +1,152 @@
 //! ALOHA keeps an episode in `/action`; LIBERO and robomimic keep many, in `/data/demo_N/actions`.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use hdf5::dataset::Layout;
+use hdf5::types::TypeDescriptor;
+use hdf5::{Dataset, Group};
 
-use super::Data;
+use super::columns::{self, mentions_action};
+use super::table::{Part, Span, Table};
+use super::{EpisodeId, Reading};
 
-/// A header can claim any size.
-const MAX_VALUES: usize = 1 << 30;
+/// How many groups deep an episode's datasets are looked for. Links may lead in a circle.
+const MAX_DEPTH: usize = 3;
 
-pub(super) fn read(data: &mut Data, path: &Path) -> Result<()> {
+/// A table for each episode.
+pub(super) fn read(path: &Path, reading: &mut Reading<'_>) -> Result<Vec<Table>> {
     let file = hdf5::File::open(path)?;
-    let mut names = vec!["action".to_owned()];
-    if !file.link_exists("action") {
-        names = file
-            .group("data")
-            .context("it has neither `/action` nor `/data/demo_N/actions`")?
-            .member_names()?;
-        names.sort_by(|a, b| (a.len(), a).cmp(&(b.len(), b)));
-        names.iter_mut().for_each(|demo| *demo = format!("data/{demo}/actions"));
+    let has_actions = |group: &Group| group.link_exists("action") || group.link_exists("actions");
+    let data = file.group("data").ok().filter(|_| !has_actions(&file));
+    let demos = data.as_ref().unwrap_or(&file);
+    let mut names = demos.member_names()?;
+    if data.is_none() {
+        names.retain(|name| EpisodeId::numbered(name).is_some());
     }
-    let mut read = |name: &str| {
-        let dataset = file.dataset(name)?;
-        let [steps, dimensions] = dataset.shape()[..] else {
-            bail!("its shape is {:?}, not [steps, dims]", dataset.shape())
+    if has_actions(demos) || names.is_empty() {
+        return Ok(vec![read_episode(demos, reading)?]);
+    }
+    alphanumeric_sort::sort_str_slice(&mut names);
+    let numbers: HashSet<_> = names.iter().filter_map(|name| EpisodeId::numbered(name)).collect();
+    let are_numbered = numbers.len() == names.len();
+
+    let mut tables = Vec::new();
+    for name in names {
+        let mut read = || read_episode(&demos.group(&name)?, reading);
+        let mut table = read().with_context(|| format!("`{name}`"))?;
+        let number = EpisodeId::numbered(&name).filter(|_| are_numbered);
+        let episode = number.unwrap_or(EpisodeId::Name(name));
+        table.spans.push(Span { episode, rows: table.rows() });
+        tables.push(table);
+    }
+    Ok(tables)
+}
+
+fn read_episode(group: &Group, reading: &mut Reading<'_>) -> Result<Table> {
+    // Opening every dataset of thousands of episodes is slow, so that is left to the rarer cases.
+    let mut found = Vec::new();
+    if reading.source.columns.is_empty() {
+        find_datasets(group, "", mentions_action, &mut found)?;
+    }
+    if found.is_empty() {
+        find_datasets(group, "", |_| true, &mut found)?;
+    }
+    let names: Vec<_> = found.iter().map(|found| found.name.as_str()).collect();
+    let holds_numbers = |place: usize| kind_of(&found[place].dataset).is_ok();
+    let mut parts = Vec::new();
+    for place in columns::actions(&names, holds_numbers, reading)? {
+        let part = found[place].read(reading);
+        parts.push(part.with_context(|| format!("`{}`", names[place]))?);
+    }
+    Table::join(parts, reading)
+}
+
+struct Found {
+    /// Its path within the episode's group.
+    name: String,
+    dataset: Dataset,
+}
+
+fn find_datasets(
+    group: &Group,
+    prefix: &str,
+    is_wanted: fn(&str) -> bool,
+    found: &mut Vec<Found>,
+) -> Result<()> {
+    let mut members = group.member_names()?;
+    alphanumeric_sort::sort_str_slice(&mut members);
+    for member in members {
+        let name = format!("{prefix}{member}");
+        if !is_wanted(&name) {
+            continue;
+        }
+        match group.dataset(&member) {
+            Ok(dataset) => found.push(Found { name, dataset }),
+            Err(error) => match group.group(&member) {
+                Ok(inner) if name.matches('/').count() < MAX_DEPTH => {
+                    find_datasets(&inner, &format!("{name}/"), is_wanted, found)?;
+                }
+                Err(_) if mentions_action(&name) => bail!("cannot open `{name}`: {error}"),
+                _ => {}
+            },
+        }
+    }
+    Ok(())
+}
+
+enum Kind {
+    Numbers,
+    Booleans,
+}
+
+fn kind_of(dataset: &Dataset) -> Result<Kind> {
+    match dataset.dtype()?.to_descriptor()? {
+        TypeDescriptor::Float(_) | TypeDescriptor::Integer(_) | TypeDescriptor::Unsigned(_) => {
+            Ok(Kind::Numbers)
+        }
+        TypeDescriptor::Boolean => Ok(Kind::Booleans),
+        other => bail!("it holds {other}, not numbers"),
+    }
+}
+
+fn is_written(dataset: &Dataset) -> bool {
+    match dataset.chunk() {
+        Some(chunk) => {
+            let along_axes = dataset.shape().into_iter().zip(chunk);
+            let chunks = along_axes.map(|(len, part)| len.div_ceil(part.max(1))).product();
+            dataset.num_chunks().is_none_or(|written| written >= chunks)
+        }
+        None => {
+            dataset.size() == 0 || dataset.storage_size() > 0 || dataset.layout() == Layout::Virtual
+        }
+    }
+}
+
+impl Found {
+    fn read(&self, reading: &Reading<'_>) -> Result<Part> {
+        let dataset = &self.dataset;
+        let shape = dataset.shape();
+        let (steps, width) = match shape[..] {
+            [steps] => (steps, 1),
+            [steps, width] => (steps, width),
+            [_, _, _] => bail!(
+                "its shape is {shape:?}, so each row is a whole chunk of steps; save one step to a row"
+            ),
+            _ => bail!("its shape is {shape:?}, not [steps, dims]"),
         };
+        // A header can claim any size.
+        reading.check_room(steps.saturating_mul(width))?;
         ensure!(
-            steps.saturating_mul(dimensions) <= MAX_VALUES,
-            "it is past the limit of 2^30 values"
+            is_written(dataset),
+            "some or all of it was never written, and would read as zeros"
         );
-        data.add_episode(&dataset.read_raw()?, dimensions)
-    };
-    names.iter().try_for_each(|name| read(name).with_context(|| format!("`{name}`")))
+        let values = match kind_of(dataset) {
+            Ok(Kind::Booleans) => dataset.read_raw::<bool>()?.into_iter().map(f64::from).collect(),
+            // HDF5 converts numbers that Rust has no type for, and refuses what is no number.
+            kind => dataset.read_raw().map_err(|error| kind.err().unwrap_or(error.into()))?,
+        };
+        Ok(Part { name: self.name.clone(), width, names: Vec::new(), values })
+    }
 }

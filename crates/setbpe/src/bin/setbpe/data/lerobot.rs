@@ -1,55 +1,187 @@
-//! LeRobot's Parquet files: one episode each in v2, and many in v3. Both number them in a column.
+//! What a LeRobot data set's `meta` folder says about its data.
 
-use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::fmt;
+use std::path::Path;
 
-use anyhow::{Context, Result, bail};
-use kindling_cli::progress_bar;
-use parquet::file::reader::{FileReader, SerializedFileReader};
-use parquet::record::Field;
-use parquet::schema::types::Type;
+use anyhow::{Context, Result};
+use kindling_cli::read_text;
+use serde::Deserialize;
+use serde::de::{IgnoredAny, MapAccess, Visitor};
 
-use super::Data;
+use super::episodes::Recording;
+use super::files::LeRobot;
+use super::notes::Notes;
+use super::{EpisodeId, parquet};
+use crate::input::read_file;
 
-pub(super) fn read(data: &mut Data, files: &[PathBuf]) -> Result<()> {
-    let bar = progress_bar("files", files.len());
-    bar.wrap_iter(files.iter())
-        .try_for_each(|file| read_file(data, file).with_context(|| file.display().to_string()))
+const MAX_METADATA_MIB: u64 = 1024;
+
+pub(super) struct Metadata {
+    info: Info,
+    /// Each episode's steps.
+    lengths: BTreeMap<EpisodeId, usize>,
+    is_whole: bool,
 }
 
-fn read_file(data: &mut Data, path: &Path) -> Result<()> {
-    let reader = SerializedFileReader::new(File::open(path)?)?;
-    let schema = reader.metadata().file_metadata().schema();
-    let column =
-        |name: &str| schema.get_fields().iter().find(|field| field.name() == name).cloned();
-    let actions = column("action")
-        .or_else(|| column("actions"))
-        .context("it has no column `action` or `actions`")?;
-    let chunks = reader.metadata().row_groups().iter().flat_map(|group| group.columns());
-    let ours = chunks.filter(|chunk| chunk.column_path().parts()[0] == actions.name());
-    data.check_room(
-        ours.fold(0, |sum: usize, chunk| sum.saturating_add(chunk.num_values() as usize)),
-    )?;
-    // The other columns may hold images.
-    let wanted = [actions].into_iter().chain(column("episode_index")).collect();
-    let projection = Type::group_type_builder(schema.name()).with_fields(wanted).build()?;
+#[derive(Default, Deserialize)]
+struct Info {
+    total_episodes: Option<usize>,
+    total_frames: Option<usize>,
+    features: Option<HashMap<String, Feature>>,
+}
 
-    for (number, row) in reader.get_row_iter(Some(projection))?.enumerate() {
-        let mut fields = row?.into_columns().into_iter().map(|(_, field)| field);
-        let value = |field: &Field| match *field {
-            Field::Float(value) => Ok(value.into()),
-            Field::Double(value) => Ok(value),
-            _ => bail!("row {number}'s action holds {field}, not floats"),
-        };
-        let values = match fields.next().unwrap_or(Field::Null) {
-            Field::ListInternal(list) => {
-                list.elements().iter().map(value).collect::<Result<Vec<f64>>>()?
-            }
-            single => vec![value(&single)?],
-        };
-        let episode =
-            fields.next().map_or_else(|| path.display().to_string(), |index| index.to_string());
-        data.add_step(&episode, &values).with_context(|| format!("row {number}"))?;
+#[derive(Deserialize)]
+struct Feature {
+    names: Option<Names>,
+}
+
+/// Such as `["x", "y"]`, `[["x", "y"]]`, `{"motors": ["x", "y"]}` or `{"x": 0, "y": 1}`.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Names {
+    One(String),
+    Place(usize),
+    List(Vec<Names>),
+    Groups(#[serde(deserialize_with = "in_file_order")] Vec<(String, Names)>),
+    Other(IgnoredAny),
+}
+
+#[derive(Deserialize)]
+struct Listed {
+    episode_index: EpisodeId,
+    length: usize,
+}
+
+impl Metadata {
+    pub(super) fn read(files: &LeRobot) -> Result<Self> {
+        let read_info =
+            |path: &Path| Ok(serde_json::from_str(&read_text(path, MAX_METADATA_MIB)?)?);
+        let info = files.info.as_ref().map(|path| read_file(path, read_info)).transpose()?;
+        let mut lengths = BTreeMap::new();
+        for path in &files.episodes {
+            lengths.extend(read_file(path, read_lengths)?);
+        }
+        Ok(Self { info: info.unwrap_or_default(), lengths, is_whole: files.is_whole })
     }
-    Ok(())
+
+    /// The names of a column's `width` dimensions, or none.
+    pub(super) fn names(&self, column: &str, width: usize, notes: &mut Notes) -> Vec<String> {
+        let feature = self.info.features.as_ref().and_then(|features| features.get(column));
+        let names = feature.and_then(|feature| feature.names.as_ref());
+        let names = names.map(Names::flatten).unwrap_or_default();
+        if names.len() == width {
+            return names;
+        }
+        // A single name is that of the axis, as in `["actions"]`.
+        if names.len() > 1 && width > 0 {
+            let counts = format!("`{column}` has {width} dimensions and {} names", names.len());
+            notes.add("the names in meta/info.json do not fit, and are not used", counts);
+        }
+        Vec::new()
+    }
+
+    /// Notes where the data is not what the metadata lists. LeRobot itself downloads single
+    /// episodes with the metadata of all, so that is no error.
+    pub(super) fn compare(&self, episodes: &[Recording], notes: &mut Notes) {
+        if !self.is_whole {
+            return;
+        }
+        if self.lengths.is_empty() {
+            return self.compare_totals(episodes, notes);
+        }
+        for Recording { id, steps, .. } in episodes {
+            match self.lengths.get(id) {
+                None => notes.add("episodes that are read, though `meta` does not list them", id),
+                Some(length) if length != steps => notes.add(
+                    "episodes that have not the length that `meta` lists",
+                    format_args!("{id} ({steps} steps for {length})"),
+                ),
+                Some(_) => {}
+            }
+        }
+        let present: HashSet<_> = episodes.iter().map(|episode| &episode.id).collect();
+        for id in self.lengths.keys().filter(|id| !present.contains(id)) {
+            notes.add("episodes that `meta` lists, but are missing from `data`", id);
+        }
+    }
+
+    fn compare_totals(&self, episodes: &[Recording], notes: &mut Notes) {
+        let frames = episodes.iter().map(|episode| episode.steps).sum();
+        for (things, found, total) in [
+            ("episodes", episodes.len(), self.info.total_episodes),
+            ("frames", frames, self.info.total_frames),
+        ] {
+            if let Some(total) = total.filter(|&total| total != found) {
+                let topic = "files are missing, or meta/info.json is out of date";
+                notes.add(topic, format_args!("{found} {things} for its {total}"));
+            }
+        }
+    }
+}
+
+/// v2 lists episodes as JSON lines, and v3 in Parquet.
+fn read_lengths(path: &Path) -> Result<Vec<(EpisodeId, usize)>> {
+    if !path.ends_with("episodes.jsonl") {
+        return parquet::read_lengths(path);
+    }
+    let text = read_text(path, MAX_METADATA_MIB)?;
+    let mut lengths = Vec::new();
+    for listed in serde_json::Deserializer::from_str(&text).into_iter() {
+        let Listed { episode_index, length } = listed.context("it is not a list of episodes")?;
+        lengths.push((episode_index, length));
+    }
+    Ok(lengths)
+}
+
+impl Names {
+    fn flatten(&self) -> Vec<String> {
+        match self {
+            Self::One(name) => vec![name.clone()],
+            Self::List(list) => list.iter().flat_map(Self::flatten).collect(),
+            Self::Groups(groups) => flatten_groups(groups),
+            Self::Place(_) | Self::Other(_) => Vec::new(),
+        }
+    }
+}
+
+fn flatten_groups(groups: &[(String, Names)]) -> Vec<String> {
+    let mut placed = BTreeMap::new();
+    let mut plain = Vec::new();
+    let mut qualified = Vec::new();
+    for (key, names) in groups {
+        if let Names::Place(place) = names {
+            placed.insert(place, key.clone());
+        }
+        for name in names.flatten() {
+            qualified.push(format!("{key}.{name}"));
+            plain.push(name);
+        }
+    }
+    if placed.len() == groups.len() {
+        return placed.into_values().collect();
+    }
+    // Two arms may have the same joints.
+    let are_distinct = plain.iter().collect::<HashSet<_>>().len() == plain.len();
+    if are_distinct || groups.len() == 1 { plain } else { qualified }
+}
+
+/// serde_json's own maps sort their keys, which would put the names out of step with the values.
+fn in_file_order<'de, D: serde::Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Vec<(String, Names)>, D::Error> {
+    struct Entries;
+
+    impl<'de> Visitor<'de> for Entries {
+        type Value = Vec<(String, Names)>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("groups of names")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+            std::iter::from_fn(|| map.next_entry().transpose()).collect()
+        }
+    }
+    deserializer.deserialize_map(Entries)
 }

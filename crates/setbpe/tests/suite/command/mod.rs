@@ -1,28 +1,34 @@
 //! The `setbpe` command, on each layout of data.
 
+mod csv;
+mod folder;
+mod folders;
+mod lerobot;
+mod parquet_file;
+mod tokens;
+
 use std::fs::{self, File};
 use std::path::Path;
 use std::process::Command;
-use std::sync::Arc;
 
 use npyz::{NpyFile, Order, WriterBuilder};
-use parquet::data_type::{DoubleType, Int64Type};
-use parquet::file::writer::SerializedFileWriter;
 use serde_json::{Value, json};
 
+use self::parquet_file::Column;
 use crate::codec::recording;
 
 const STEPS: usize = 25;
 const FIT: &str = "--tolerance 0.01,0.05,0.1,0.01 --kind absolute,difference,discrete,absolute --vocab-size 120 -o codec.json";
 
+fn command(folder: &Path, arguments: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_setbpe"));
+    command.args(arguments.split(' ')).arg("--json").current_dir(folder);
+    command
+}
+
 /// The JSON result, or else the error.
 pub(crate) fn run(folder: &Path, arguments: &str) -> Value {
-    let output = Command::new(env!("CARGO_BIN_EXE_setbpe"))
-        .args(arguments.split(' '))
-        .arg("--json")
-        .current_dir(folder)
-        .output()
-        .unwrap();
+    let output = command(folder, arguments).output().unwrap();
     if output.status.success() {
         serde_json::from_slice(&output.stdout).unwrap()
     } else {
@@ -30,6 +36,7 @@ pub(crate) fn run(folder: &Path, arguments: &str) -> Value {
     }
 }
 
+#[track_caller]
 fn assert_refused(folder: &Path, arguments: &str, cause: &str) {
     let outcome = run(folder, arguments);
     assert!(
@@ -50,24 +57,14 @@ fn write_npy<T: npyz::AutoSerialize>(
 }
 
 fn write_parquet(path: &Path, actions: &[f64], first_step: usize) {
-    let schema = "message m { optional group action (LIST) { repeated group list { optional double element; } } required int64 episode_index; }";
-    fs::create_dir_all(path.parent().unwrap()).unwrap();
-    let schema = Arc::new(parquet::schema::parser::parse_message_type(schema).unwrap());
-    let mut file =
-        SerializedFileWriter::new(File::create(path).unwrap(), schema, Arc::default()).unwrap();
-    let mut group = file.next_row_group().unwrap();
-    let mut column = group.next_column().unwrap().unwrap();
-    let repeats = [0, 1, 1, 1].repeat(actions.len() / 4);
-    column
-        .typed::<DoubleType>()
-        .write_batch(actions, Some(&vec![3; actions.len()]), Some(&repeats))
-        .unwrap();
-    column.close().unwrap();
-    let mut column = group.next_column().unwrap().unwrap();
-    let episodes: Vec<_> =
-        (first_step..).take(actions.len() / 4).map(|step| (step / STEPS) as i64).collect();
-    column.typed::<Int64Type>().write_batch(&episodes, None, None).unwrap();
-    column.close().and_then(|()| group.close()).and_then(|_| file.close()).unwrap();
+    let episodes = (first_step..).take(actions.len() / 4).map(|step| (step / STEPS) as u32);
+    let columns = [Column::list("action", 4, actions), Column::integers("episode_index", episodes)];
+    parquet_file::write(path, &columns);
+}
+
+fn create_hdf5(path: &Path) -> hdf5::File {
+    // Another test's child process would inherit a lock.
+    hdf5::File::with_options().with_fapl(|access| access.file_locking(false)).create(path).unwrap()
 }
 
 /// Eleven episodes in each layout, so that `_10` must sort after `_9`. Returns the layouts' names.
@@ -96,13 +93,9 @@ fn write_layouts(folder: &Path, actions: &[f64]) -> [&'static str; 8] {
     ["aloha", "v2", "v2/meta", "v3", "v3/meta"]
         .iter()
         .for_each(|name| fs::create_dir(folder.join(name)).unwrap());
-    // Another test's child process would inherit a lock.
-    let create = |path| {
-        hdf5::File::with_options().with_fapl(|access| access.file_locking(false)).create(path)
-    };
-    let libero = create(folder.join("libero.hdf5")).unwrap();
+    let libero = create_hdf5(&folder.join("libero.hdf5"));
     for (index, episode) in actions.chunks(STEPS * 4).enumerate() {
-        let aloha = create(folder.join(format!("aloha/episode_{index}.hdf5"))).unwrap();
+        let aloha = create_hdf5(&folder.join(format!("aloha/episode_{index}.hdf5")));
         for (file, name) in
             [(&aloha, "action".into()), (&libero, format!("data/demo_{index}/actions"))]
         {
@@ -170,7 +163,7 @@ fn every_layout_gives_the_same_tokens_which_decode() {
     assert!(
         fs::read_to_string(folder.join("tokens.jsonl"))
             .unwrap()
-            .starts_with(r#"{"episode":0,"first_step":0,"steps":9,"start":[0.0,0.1,"#)
+            .contains(r#","episode":0,"first_step":0,"steps":9,"start":[0.0,0.1,"#)
     );
     fs::write(folder.join("tokens.jsonl"), "\n{\"tokens\": [], \"steps\": 3}").unwrap();
     assert_refused(
@@ -205,7 +198,7 @@ fn doubtful_csv_is_named() {
     for (text, cause) in [
         ("", "no steps"),
         ("My robot\na,b\n1,2\n", "line 2 has 2 fields"),
-        ("a,b\n1,\n", "line 2: column 2"),
+        ("a,b\n1,\n2,3\n", "line 2: column 2"),
         ("My robot,\na,b\n1,2\n", "line 2 has no number"),
         ("0,1\n0.5,0.5\n", "may be a header"),
         ("a,b,c,d\n0,0,0,0\n1,NaN,0,0\n", "episode 0, step 1, dimension 1"),
@@ -252,6 +245,11 @@ fn train_writes_spatial_merges() {
         "train codes.npy --bins 2,2 --weights weights.npy --vocab-size 5 -o v.json",
         "-1 is out of range",
     );
+    write_npy(&folder.join("codes.npy"), &[4, 1], Order::C, [0i16, 0, 1, 1]);
+    write_npy(&folder.join("weights.npy"), &[2, 2], Order::C, [1i64; 4]);
+    let arguments = "train codes.npy --bins 2 --weights weights.npy --vocab-size 2 -o v.json";
+    assert_refused(folder, arguments, "not [rows]");
+    assert_refused(folder, "decode v.json tokens.jsonl -o out", "a vocabulary from `train`");
 }
 
 #[test]

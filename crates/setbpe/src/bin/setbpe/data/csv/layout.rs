@@ -1,0 +1,84 @@
+//! How a file parts its fields, and whether it names them.
+
+use anyhow::{Result, ensure};
+use kindling_cli::csv::{self, StringRecord};
+
+use super::numbers::is_number;
+
+/// Commas come last, as they may also be within numbers.
+const DELIMITERS: [u8; 4] = *b"\t;|,";
+/// How many rows a delimiter must part evenly.
+const ROWS_TO_AGREE: usize = 50;
+
+pub(super) struct Layout<'a> {
+    text: &'a str,
+    /// With none, whitespace parts the fields.
+    pub(super) delimiter: Option<u8>,
+    pub(super) width: usize,
+    /// Empty if there is no header.
+    pub(super) names: Vec<String>,
+}
+
+impl<'a> Layout<'a> {
+    /// `None` if there are no rows.
+    pub(super) fn of(text: &'a str) -> Result<Option<Self>> {
+        // numpy's `savetxt` puts this before its header.
+        let text = text.strip_prefix("# ").unwrap_or(text);
+        let delimiter = delimiter(text);
+        let Some((line, first)) = rows(text, delimiter).next() else { return Ok(None) };
+        let first: Vec<_> = first.iter().map(str::trim).collect();
+        // pandas numbers the columns that have no names.
+        let numbers: Vec<_> = first.iter().copied().filter(|field| is_number(field)).collect();
+        let are_column_numbers = numbers != ["0"]
+            && (0..).zip(&numbers).all(|(column, field)| *field == column.to_string());
+        ensure!(
+            !are_column_numbers || numbers.len() < first.len(),
+            "line {line} may be a header of column numbers or a step; give the columns names"
+        );
+        let mut layout = Self { text, delimiter, width: first.len(), names: Vec::new() };
+        if are_column_numbers {
+            // Text beside `0, 1` may as well be a step's, if the next step has text there too.
+            let second = rows(text, delimiter).nth(1).map(|(_, row)| row).unwrap_or_default();
+            let repeats_text = first.iter().zip(&second).any(|(above, below)| {
+                !above.is_empty() && !is_number(above) && *above == below.trim()
+            });
+            if numbers.is_empty() || !repeats_text {
+                layout.names = first.into_iter().map(String::from).collect();
+            }
+        }
+        Ok(Some(layout))
+    }
+
+    /// The rows after any header, each with its line.
+    pub(super) fn steps(&self) -> impl Iterator<Item = (u64, StringRecord)> + 'a {
+        rows(self.text, self.delimiter).skip(usize::from(!self.names.is_empty()))
+    }
+}
+
+fn delimiter(text: &str) -> Option<u8> {
+    let parts_evenly = |delimiter: Option<u8>| {
+        let mut widths = rows(text, delimiter).take(ROWS_TO_AGREE).map(|(_, row)| row.len());
+        widths.next().is_some_and(|first| first > 1 && widths.all(|width| width == first))
+    };
+    let mut lines = text.lines().filter(|line| !line.trim().is_empty());
+    let first_line = lines.next().unwrap_or_default();
+    let in_line = |line: &str| {
+        DELIMITERS.into_iter().filter(|&mark| line.contains(char::from(mark))).collect::<Vec<_>>()
+    };
+    if let Some(mark) = in_line(first_line).into_iter().find(|&mark| parts_evenly(Some(mark))) {
+        return Some(mark);
+    }
+    if parts_evenly(None) && in_line(first_line).is_empty() {
+        return None;
+    }
+    // One column, or rows that will be refused: a title may be above them, so the last decides.
+    in_line(lines.next_back().unwrap_or(first_line)).first().copied()
+}
+
+fn rows(text: &str, delimiter: Option<u8>) -> Box<dyn Iterator<Item = (u64, StringRecord)> + '_> {
+    let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
+    match delimiter {
+        Some(delimiter) => Box::new(csv::rows(text, delimiter)),
+        None => Box::new(lines.map(|(number, line)| (number, line.split_whitespace().collect()))),
+    }
+}
