@@ -71,7 +71,7 @@ fn bookkeeping_and_text_are_left_out_by_name() {
     ] {
         with(text).round_trip("a.csv").assert("0: 1, 2, 3", &format!("{left_out:?}"));
     }
-    with("0,1,pick\n2,3,pick\n").round_trip("a.csv").assert("0: 0 1, 2 3", "column 3");
+    with("1,1,pick\n2,3,pick\n").round_trip("a.csv").assert("0: 1 1, 2 3", "column 3");
     with("x,grip\n1,True\n2,False\n").round_trip("a.csv").assert("0: 1 1, 2 0", "");
     with("x,time,y\n1,2,3\n").round_trip("a.csv --columns y,time").assert("0: 3 2", "");
 }
@@ -85,6 +85,7 @@ fn a_damaged_action_is_not_taken_for_text() {
         ("x,y\n1,\"[0.5, 1]\"\n", r#""[0.5, 1]" is not a number"#),
         ("time,x\n0,1\n1,2\nTotal,3\n", r#""Total" is not a number"#),
         ("x,note\n1,\"open\n2,ok\n3,ok\n", "line 2 opens a quote"),
+        ("0,1,pick\n2,3,place\n", "may be a header"),
         ("episode,x\n1,1\n,2\n", "line 3: column 1"),
         ("step,x\n0,1\n1,2\n0,3\n1,4\n", "two rows have 0 for their `step`"),
     ] {
@@ -110,4 +111,5 @@ fn a_column_that_the_codec_names_stays_an_action() {
     let folder = with("time,step,x\n5,1,1\n5,0,2\n");
     folder.fit("a.csv --columns time,step,x");
     folder.encode("a.csv").assert("0: 5 1 1, 5 0 2", "");
+    with("t,T\n1,9\n2,8\n").round_trip("a.csv").assert("0: 9, 8", r#""t""#);
 }

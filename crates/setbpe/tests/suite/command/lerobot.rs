@@ -58,6 +58,18 @@ fn dimensions_follow_their_names_in_every_form() {
 }
 
 #[test]
+fn a_codec_without_names_takes_the_dimensions_in_order() {
+    let folder = data_set("{}");
+    write(&folder.path(FIRST), &[Column::list("action", 2, &[1.0, 2.0])]);
+    folder.fit("set");
+    folder.write("set/meta/info.json", &with_names(r#"["y", "x"]"#));
+    folder.encode("set").assert("0: 1 2", "takes in order: y, x");
+    folder.write("set/meta/info.json", r#"{"fps": NaN}"#);
+    folder.encode("set").assert("0: 1 2", "metadata that is not used");
+    folder.assert_unfit("set", "info.json: it is not LeRobot's");
+}
+
+#[test]
 fn rows_follow_their_episodes_and_frames_across_files() {
     let folder = data_set("{}");
     write_frames(&folder, FIRST, &[[17, 1], [3, 2], [17, 0]]);
@@ -94,6 +106,9 @@ fn data_is_compared_with_what_the_metadata_lists() {
     folder.write("set/meta/episodes.jsonl", list);
     folder.encode("set").assert(episodes, "missing from `data`: 1");
     folder.encode("set").assert(episodes, "does not list them: 2");
+
+    folder.write("set/meta/episodes.jsonl", r#"{"episode_index": 0}"#);
+    folder.encode("set").assert(episodes, "missing field `length`");
 
     let list = [Column::integers("episode_index", [0, 2]), Column::integers("length", [1, 5])];
     write(&folder.path("set/meta/episodes/chunk-000/file-000.parquet"), &list);

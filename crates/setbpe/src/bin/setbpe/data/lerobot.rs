@@ -12,7 +12,7 @@ use serde::de::{IgnoredAny, MapAccess, Visitor};
 use super::episodes::Recording;
 use super::files::LeRobot;
 use super::notes::Notes;
-use super::{EpisodeId, parquet};
+use super::{EpisodeId, Reading, parquet};
 use crate::input::read_file;
 
 const MAX_METADATA_MIB: u64 = 1024;
@@ -54,15 +54,27 @@ struct Listed {
 }
 
 impl Metadata {
-    pub(super) fn read(files: &LeRobot) -> Result<Self> {
-        let read_info =
-            |path: &Path| Ok(serde_json::from_str(&read_text(path, MAX_METADATA_MIB)?)?);
-        let info = files.info.as_ref().map(|path| read_file(path, read_info)).transpose()?;
-        let mut lengths = BTreeMap::new();
-        for path in &files.episodes {
-            lengths.extend(read_file(path, read_lengths)?);
+    pub(super) fn read(files: &LeRobot, reading: &mut Reading<'_>) -> Result<Self> {
+        let mut metadata =
+            Self { info: Info::default(), lengths: BTreeMap::new(), is_whole: files.is_whole };
+        // Of all this, only the names decide what is encoded. The rest serves as a check.
+        let needs_names = reading.codec.is_none_or(|codec| !codec.names().is_empty());
+        let mut skip = |error: anyhow::Error| {
+            reading.notes.add("metadata that is not used", format_args!("{error:#}"));
+        };
+        if let Some(path) = &files.info {
+            match read_file(path, read_info) {
+                Ok(info) => metadata.info = info,
+                Err(error) if needs_names => return Err(error),
+                Err(error) => skip(error),
+            }
         }
-        Ok(Self { info: info.unwrap_or_default(), lengths, is_whole: files.is_whole })
+        let lists = files.episodes.iter().map(|path| read_file(path, read_lengths));
+        match lists.collect::<Result<Vec<_>>>() {
+            Ok(lists) => metadata.lengths.extend(lists.into_iter().flatten()),
+            Err(error) => skip(error),
+        }
+        Ok(metadata)
     }
 
     /// The names of a column's `width` dimensions, or none.
@@ -118,6 +130,11 @@ impl Metadata {
             }
         }
     }
+}
+
+fn read_info(path: &Path) -> Result<Info> {
+    let text = read_text(path, MAX_METADATA_MIB)?;
+    serde_json::from_str(&text).context("it is not LeRobot's description of a data set")
 }
 
 /// v2 lists episodes as JSON lines, and v3 in Parquet.

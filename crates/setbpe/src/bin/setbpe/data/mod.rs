@@ -28,7 +28,6 @@ use self::csv::DecimalMark;
 use self::episodes::{Numbering, Recording};
 use self::files::{Files, Format};
 pub(crate) use self::id::EpisodeId;
-use self::names::Unmatched;
 use self::notes::Notes;
 pub(crate) use self::notes::abridge;
 pub(crate) use self::pieces::Pieces;
@@ -119,7 +118,8 @@ impl Source {
 
     fn read_with(&self, files: &Files, reading: &mut Reading<'_>) -> Result<Data> {
         let start = self.start()?;
-        let metadata = files.lerobot.as_ref().map(lerobot::Metadata::read).transpose()?;
+        let metadata = files.lerobot.as_ref().map(|set| lerobot::Metadata::read(set, reading));
+        let metadata = metadata.transpose()?;
         let tables = read_tables(files, metadata.as_ref(), reading)?;
         let name = self.data.display();
         let first = tables.first().with_context(|| format!("{name} has no steps"))?;
@@ -174,9 +174,7 @@ fn read_tables(
                     reading.notes.add("left out, for having no steps", table.label());
                     continue;
                 }
-                let unmatched =
-                    if reading.codec.is_some() { Unmatched::KeepPlace } else { Unmatched::Refuse };
-                shape.impose(&mut table, unmatched, &mut reading.notes)?;
+                shape.impose(&mut table, &mut reading.notes)?;
                 tables.push(table);
             }
             Ok(())

@@ -5,21 +5,13 @@ use std::collections::{HashMap, HashSet};
 use anyhow::{Result, bail, ensure};
 use setbpe::Codec;
 
-use super::notes::Notes;
+use super::notes::{Notes, abridge};
 use super::table::Table;
-
-/// What becomes of a dimension whose name matches none.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Unmatched {
-    /// It stays where it is, provided that all the others do.
-    KeepPlace,
-    Refuse,
-}
 
 /// The dimensions that every table must have.
 pub(super) struct Shape {
-    /// Who says so, for messages.
-    owner: &'static str,
+    /// If not, the first file sets them.
+    is_of_codec: bool,
     dimensions: Option<usize>,
     names: Vec<String>,
 }
@@ -28,20 +20,15 @@ impl Shape {
     /// What `codec` leaves open, the first table to state it decides.
     pub(super) fn of(codec: Option<&Codec>) -> Self {
         Self {
-            owner: if codec.is_some() { "the codec" } else { "the first file" },
+            is_of_codec: codec.is_some(),
             dimensions: codec.map(Codec::dimensions),
             names: codec.map_or(Vec::new(), |codec| codec.names().into()),
         }
     }
 
     /// Puts the table's dimensions in this order.
-    pub(super) fn impose(
-        &mut self,
-        table: &mut Table,
-        unmatched: Unmatched,
-        notes: &mut Notes,
-    ) -> Result<()> {
-        let owner = self.owner;
+    pub(super) fn impose(&mut self, table: &mut Table, notes: &mut Notes) -> Result<()> {
+        let owner = if self.is_of_codec { "the codec" } else { "the first file" };
         let expected = *self.dimensions.get_or_insert(table.dimensions);
         let listed = |names: &[String]| match names {
             [] => String::new(),
@@ -54,7 +41,10 @@ impl Shape {
             listed(&table.names),
             listed(&self.names)
         );
-        if self.names.is_empty() {
+        if self.names.is_empty() && !table.names.is_empty() {
+            if self.is_of_codec {
+                notes.add("the codec has no names, so it takes in order", abridge(&table.names));
+            }
             self.names.clone_from(&table.names);
         }
         if table.names.is_empty() || table.names == self.names {
@@ -64,7 +54,8 @@ impl Shape {
         let places = places(&self.names, &table.names);
         let has_moved = (0..).zip(&places).any(|(own, place)| place.is_some_and(|at| at != own));
         let Some(order) = places.into_iter().collect::<Option<Vec<_>>>() else {
-            if has_moved || unmatched == Unmatched::Refuse {
+            // A codec may serve another robot of the same shape, but one folder has one robot.
+            if has_moved || !self.is_of_codec {
                 bail!("its columns are {:?}, but {owner}'s are {:?}", table.names, self.names);
             }
             let pairing = format!("{:?} as {:?}", table.names, self.names);
@@ -79,10 +70,7 @@ impl Shape {
             }
         }
         if has_moved {
-            notes.add(
-                "columns are matched by name, and put in this order",
-                listed(&self.names).trim(),
-            );
+            notes.add("columns are matched by name, and put in this order", abridge(&self.names));
             reorder(&mut table.actions, &order);
         }
         Ok(())
@@ -100,7 +88,7 @@ fn reorder(actions: &mut [f64], order: &[usize]) {
 }
 
 /// Where each of `expected` is among `found`. Closer matches are made first.
-fn places(expected: &[String], found: &[String]) -> Vec<Option<usize>> {
+pub(super) fn places(expected: &[String], found: &[String]) -> Vec<Option<usize>> {
     let mut matching = Matching { expected, found, places: vec![None; expected.len()] };
     matching.pair(str::to_owned, str::to_owned);
     matching.pair(str::to_lowercase, str::to_lowercase);

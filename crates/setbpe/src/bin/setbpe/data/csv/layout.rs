@@ -29,24 +29,23 @@ impl<'a> Layout<'a> {
         let first: Vec<_> = first.iter().map(str::trim).collect();
         // pandas numbers the columns that have no names.
         let numbers: Vec<_> = first.iter().copied().filter(|field| is_number(field)).collect();
-        let are_column_numbers = numbers != ["0"]
+        let has_header = numbers != ["0"]
             && (0..).zip(&numbers).all(|(column, field)| *field == column.to_string());
-        ensure!(
-            !are_column_numbers || numbers.len() < first.len(),
-            "line {line} may be a header of column numbers or a step; give the columns names"
-        );
-        let mut layout = Self { text, delimiter, width: first.len(), names: Vec::new() };
-        if are_column_numbers {
-            // Text beside `0, 1` may as well be a step's, if the next step has text there too.
+        let is_text = |field: &str| !field.trim().is_empty() && !is_number(field);
+        if has_header && !numbers.is_empty() {
+            // Only a blank, or text above a number, shows that `0, 1` is not a step.
             let second = rows(text, delimiter).nth(1).map(|(_, row)| row).unwrap_or_default();
-            let repeats_text = first.iter().zip(&second).any(|(above, below)| {
-                !above.is_empty() && !is_number(above) && *above == below.trim()
-            });
-            if numbers.is_empty() || !repeats_text {
-                layout.names = first.into_iter().map(String::from).collect();
-            }
+            let is_name = |(place, field): (usize, &&str)| {
+                field.is_empty() || is_text(field) && !second.get(place).is_some_and(is_text)
+            };
+            ensure!(
+                first.iter().enumerate().any(is_name),
+                "line {line} may be a header of column numbers or a step; give the columns names"
+            );
         }
-        Ok(Some(layout))
+        let names =
+            if has_header { first.iter().map(|&name| name.into()).collect() } else { Vec::new() };
+        Ok(Some(Self { text, delimiter, width: first.len(), names }))
     }
 
     /// The rows after any header, each with its line.

@@ -11,7 +11,7 @@ use self::layout::Layout;
 pub(super) use self::numbers::DecimalMark;
 use super::Reading;
 use super::columns::{self, NOT_ACTIONS, Role};
-use super::names::without_unit;
+use super::names::{self, without_unit};
 use super::table::{Order, Table};
 
 pub(super) fn read(text: &str, reading: &mut Reading<'_>) -> Result<Table> {
@@ -21,9 +21,7 @@ pub(super) fn read(text: &str, reading: &mut Reading<'_>) -> Result<Table> {
     ensure!(patterns.is_empty() || !names.is_empty(), "it has no header for --columns to go by");
     // These are actions whatever their names suggest.
     let claimed = if patterns.is_empty() {
-        let is_in_codec =
-            |name: &str| reading.codec_names().iter().any(|own| own.eq_ignore_ascii_case(name));
-        (0..names.len()).filter(|&place| is_in_codec(names[place])).collect()
+        names::places(reading.codec_names(), &layout.names).into_iter().flatten().collect()
     } else {
         columns::asked_for(patterns, &names)?
     };
