@@ -58,6 +58,15 @@ fn demos_keep_their_numbers_and_further_actions_are_named() {
     folder.assert_unfit("a.h5", "each row is a whole chunk");
     write_hdf5(&folder, "a.h5", &[("action", &[5, 2], &[])]);
     folder.assert_unfit("a.h5", "never written");
+
+    let file = create_hdf5(&folder.path("cut.h5"));
+    let actions = file.new_dataset::<bool>().chunk(1).shape(1..).create("action").unwrap();
+    actions.write_raw(&[true]).unwrap();
+    file.flush().unwrap();
+    folder.round_trip("cut.h5").assert("0: 1", "");
+    actions.resize(2).unwrap();
+    file.flush().unwrap();
+    folder.assert_unfit("cut.h5", "never written");
 }
 
 #[test]

@@ -23,6 +23,12 @@ pub(super) enum Role {
     Other,
 }
 
+impl Role {
+    pub(super) fn counts_frames(self) -> bool {
+        matches!(self, Self::Frame | Self::Step)
+    }
+}
+
 /// In lower case, with letters and digits alone. Of two names for one role, the first rules.
 const NAMES: [(Role, &[&str]); 6] = [
     (
@@ -131,8 +137,8 @@ pub(super) fn asked_for(patterns: &[String], names: &[&str]) -> Result<Vec<usize
 }
 
 pub(super) fn mentions_action(name: &str) -> bool {
-    let name = name.to_lowercase();
-    name.split(|c: char| !c.is_alphabetic()).any(|word| word == "action" || word == "actions")
+    let mut words = name.split(|c: char| !c.is_alphabetic());
+    words.any(|word| word.eq_ignore_ascii_case("action") || word.eq_ignore_ascii_case("actions"))
 }
 
 /// The places of the actions among a Parquet file's columns or an HDF5 group's datasets.

@@ -98,7 +98,7 @@ fn name_episodes(tables: &mut [Table], is_stated: &[bool], numbering: Numbering)
 fn files_reuse_ids(tables: &[Table]) -> bool {
     let mut files_by_start = HashMap::new();
     for table in tables {
-        let frames = table.order.as_ref().filter(|order| order.counts_frames());
+        let frames = table.order.as_ref().filter(|order| order.role.counts_frames());
         let mut row = 0;
         for span in &table.spans {
             let first_frame = frames.map(|order| order.keys[row].to_bits());
@@ -167,7 +167,7 @@ impl Gathered {
 
 impl Rows {
     fn is_shuffled(&self) -> bool {
-        let frames = self.order.as_ref().filter(|order| order.counts_frames());
+        let frames = self.order.as_ref().filter(|order| order.role.counts_frames());
         self.is_scattered || frames.is_some_and(|frames| !frames.keys.is_sorted())
     }
 
@@ -210,14 +210,14 @@ impl Rows {
         let label = format!("{} (`{column}`)", self.id);
         if let Some(key) = repeated
             && (order.role == Role::Frame
-                || !was_sorted && (order.counts_frames() || self.is_scattered))
+                || !was_sorted && (order.role.counts_frames() || self.is_scattered))
         {
             bail!(
                 "two rows have {key} for their `{column}`; remove any repeated rows or files, and give each episode its own `episode_index`"
             );
         }
         if was_sorted {
-            if order.counts_frames() {
+            if order.role.counts_frames() {
                 notes.add("episodes in which rows share a number, and are all kept", label);
             }
         } else if repeated.is_some() || order.role == Role::Time && !self.is_stated {

@@ -54,9 +54,8 @@ fn read_episode(group: &Group, reading: &mut Reading<'_>) -> Result<Table> {
         find_datasets(group, "", |_| true, &mut found)?;
     }
     let names: Vec<_> = found.iter().map(|found| found.name.as_str()).collect();
-    let holds_numbers = |place: usize| kind_of(&found[place].dataset).is_ok();
     let mut parts = Vec::new();
-    for place in columns::actions(&names, holds_numbers, reading)? {
+    for place in columns::actions(&names, |at| holds_numbers(&found[at].dataset), reading)? {
         let part = found[place].read(reading);
         parts.push(part.with_context(|| format!("`{}`", names[place]))?);
     }
@@ -76,12 +75,10 @@ fn find_datasets(
     found: &mut Vec<Found>,
 ) -> Result<()> {
     let mut members = group.member_names()?;
+    members.retain(|member| is_wanted(prefix) || is_wanted(member));
     alphanumeric_sort::sort_str_slice(&mut members);
     for member in members {
         let name = format!("{prefix}{member}");
-        if !is_wanted(&name) {
-            continue;
-        }
         match group.dataset(&member) {
             Ok(dataset) => found.push(Found { name, dataset }),
             Err(error) => match group.group(&member) {
@@ -96,22 +93,27 @@ fn find_datasets(
     Ok(())
 }
 
-enum Kind {
-    Numbers,
-    Booleans,
+fn holds_numbers(dataset: &Dataset) -> bool {
+    use TypeDescriptor::{Boolean, Float, Integer, Unsigned};
+    let kind = dataset.dtype().and_then(|dtype| dtype.to_descriptor());
+    matches!(kind, Ok(Boolean | Float(_) | Integer(_) | Unsigned(_)))
 }
 
-fn kind_of(dataset: &Dataset) -> Result<Kind> {
-    match dataset.dtype()?.to_descriptor()? {
-        TypeDescriptor::Float(_) | TypeDescriptor::Integer(_) | TypeDescriptor::Unsigned(_) => {
-            Ok(Kind::Numbers)
+fn read_values(dataset: &Dataset) -> Result<Vec<f64>> {
+    dataset.read_raw().or_else(|error| match dataset.dtype()?.to_descriptor()? {
+        TypeDescriptor::Boolean => {
+            Ok(dataset.read_raw::<bool>()?.into_iter().map(f64::from).collect())
         }
-        TypeDescriptor::Boolean => Ok(Kind::Booleans),
-        other => bail!("it holds {other}, not numbers"),
-    }
+        kind if !holds_numbers(dataset) => bail!("it holds {kind}, not numbers"),
+        _ => Err(error.into()),
+    })
 }
 
 fn is_written(dataset: &Dataset) -> bool {
+    // Only a contiguous dataset has an offset, and it gets one when it is first written.
+    if dataset.offset().is_some() {
+        return true;
+    }
     match dataset.chunk() {
         Some(chunk) => {
             let along_axes = dataset.shape().into_iter().zip(chunk);
@@ -142,11 +144,7 @@ impl Found {
             is_written(dataset),
             "some or all of it was never written, and would read as zeros"
         );
-        let values = match kind_of(dataset) {
-            Ok(Kind::Booleans) => dataset.read_raw::<bool>()?.into_iter().map(f64::from).collect(),
-            // HDF5 converts numbers that Rust has no type for, and refuses what is no number.
-            kind => dataset.read_raw().map_err(|error| kind.err().unwrap_or(error.into()))?,
-        };
+        let values = read_values(dataset)?;
         Ok(Part { name: self.name.clone(), width, names: Vec::new(), values })
     }
 }

@@ -105,14 +105,10 @@ pub(super) fn add_row(spans: &mut Vec<Span>, episode: EpisodeId) {
 }
 
 impl Order {
-    pub(super) fn counts_frames(&self) -> bool {
-        matches!(self.role, Role::Frame | Role::Step)
-    }
-
     /// The rows, once sorted, that have frames missing before them. Taking every second frame, or
     /// counting milliseconds, leaves none.
     pub(super) fn gaps(&self) -> Vec<usize> {
-        if !self.counts_frames() || self.keys.len() < 2 {
+        if !self.role.counts_frames() || self.keys.len() < 2 {
             return Vec::new();
         }
         let rise = |row: usize| self.keys[row] - self.keys[row - 1];

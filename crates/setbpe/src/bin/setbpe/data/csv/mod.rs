@@ -123,7 +123,7 @@ impl Sheet<'_> {
         let Some((role, place)) = self.order_column(actions) else { return Ok(None) };
         let keys = self.fields.values_of(place).collect();
         let order = Order { column: self.names[place].into(), role, keys };
-        if order.counts_frames() {
+        if order.role.counts_frames() {
             self.fields.columns[place].check_no_text(place)?;
             self.fields.columns[place].check_full(place)?;
         }

@@ -87,7 +87,15 @@ pub(super) fn is_number(text: &str) -> bool {
 impl Evidence {
     /// `text` is trimmed. Unless `mark` is known, a mark that could be either is a decimal one.
     pub(super) fn read(&mut self, text: &str, line: u64, mark: Option<DecimalMark>) -> Field {
-        // Nearly every field ends here, which is why it has a way of its own.
+        // Nearly every field ends at one of these two, which are quicker than the general way.
+        let has_decimal_comma =
+            mark.map_or(self.comma.for_decimals, |mark| mark == DecimalMark::Comma);
+        if has_decimal_comma
+            && !text.as_bytes().contains(&b'.')
+            && let Ok(value) = text.replace(',', ".").parse()
+        {
+            return Field::Number(value);
+        }
         if mark != Some(DecimalMark::Comma)
             && let Ok(value) = text.parse()
         {
@@ -99,16 +107,8 @@ impl Evidence {
         if let Some(rest) = text.strip_prefix('\u{2212}') {
             return self.read(&format!("-{}", rest.trim_start_matches('\u{2212}')), line, mark);
         }
-        let with_comma = DecimalMark::Comma.parse(text);
-        // With a decimal comma already seen, more evidence of it is not worth a second parse.
-        let is_settled = self.comma.for_decimals && mark.is_none() && !text.contains('.');
-        if let Some(value) = with_comma
-            && (is_settled || mark == Some(DecimalMark::Comma))
-        {
-            return Field::Number(value);
-        }
-        let with_point = DecimalMark::Point.parse(text);
-        match (with_point, with_comma) {
+        match (DecimalMark::Point.parse(text), DecimalMark::Comma.parse(text)) {
+            (_, Some(value)) if mark == Some(DecimalMark::Comma) => Field::Number(value),
             (Some(value), _) if mark == Some(DecimalMark::Point) => Field::Number(value),
             (Some(_), Some(value)) => {
                 if text.contains(',') {

@@ -90,8 +90,9 @@ impl<'a> Column<'a> {
                 || levels.last().is_none_or(|level| LIST_LEVELS.contains(&level.as_str())),
             "`{name}` is in a map or a list of structs; save one step to a row, as a list of numbers"
         );
-        ensure!(self.stated_len() <= MAX_VALUES, "`{name}` is past the limit of 2^30 values");
-        let mut rows = Rows { column: self, values: Vec::new(), rows: 0, width: 0 };
+        let stated_len = self.stated_len();
+        ensure!(stated_len <= MAX_VALUES, "`{name}` is past the limit of 2^30 values");
+        let mut rows = Rows { column: self, stated_len, values: Vec::new(), rows: 0, width: 0 };
         rows.read(convert).with_context(|| format!("`{name}`"))?;
         Ok((rows.values, rows.width))
     }
@@ -100,6 +101,7 @@ impl<'a> Column<'a> {
 /// A column, as far as it has been read.
 struct Rows<'a, T> {
     column: &'a Column<'a>,
+    stated_len: usize,
     values: Vec<T>,
     rows: usize,
     width: usize,
@@ -142,7 +144,6 @@ impl<T> Rows<'_, T> {
         mut reader: ColumnReaderImpl<S>,
         convert: impl Fn(&S::T) -> Result<T>,
     ) -> Result<()> {
-        let stated_len = self.column.stated_len();
         loop {
             let mut definitions = Vec::new();
             let mut repetitions = Vec::new();
@@ -159,7 +160,10 @@ impl<T> Rows<'_, T> {
             // A column that is no list has no such levels, and each of its values starts a row.
             repetitions.resize(levels, 0);
             self.count_rows(&definitions, &repetitions)?;
-            ensure!(self.values.len() + levels <= stated_len, "it is longer than its footer says");
+            ensure!(
+                self.values.len() + levels <= self.stated_len,
+                "it is longer than its footer says"
+            );
             self.values.reserve(stored.len());
             for value in &stored {
                 self.values.push(convert(value)?);

@@ -51,7 +51,7 @@ pub(super) fn read(
     if let Some((role, place)) = columns::order_column(sortable) {
         let keys = all[place].read_each(table.rows(), cell::finite_number);
         // Rows need no clock, so one that is missing in places is merely of no use.
-        if keys.is_ok() || role != columns::Role::Time {
+        if keys.is_ok() || role.counts_frames() {
             table.order = Some(Order { column: names[place].into(), role, keys: keys? });
         }
     }
