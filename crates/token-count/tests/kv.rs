@@ -81,8 +81,15 @@ fn what_is_not_understood_is_refused_by_name() {
         (json!({"layer_types": ["full_attention"]}), "num_hidden_layers"),
         (json!({"num_key_value_heads": [4, 2]}), "num_key_value_heads"),
         (json!({"head_dim": 0}), "head_dim"),
-        (json!({"sliding_window": 8, "use_sliding_window": "false"}), "use_sliding_window"),
-        (json!({"sliding_window": 8, "sliding_window_pattern": "llg"}), "sliding_window_pattern"),
+        (json!({"model_type": "qwen2", "use_sliding_window": "false"}), "use_sliding_window"),
+        (
+            json!({"model_type": "cohere2", "sliding_window_pattern": "llg"}),
+            "sliding_window_pattern",
+        ),
+        (
+            json!({"model_type": "mpt", "attn_config": {"attn_type": "multiquery_attention"}}),
+            "multiquery",
+        ),
         (json!({"hidden_size": null}), "hidden_size"),
     ] {
         let message = layout(changes).unwrap_err().to_string();
@@ -96,6 +103,34 @@ fn configs_as_they_are_published() {
         |json| KvLayout::from_json(json).unwrap().memory(1, Serving::default()).unwrap().bytes;
     let mamba = r#"{"model_type": "falcon_mamba", "num_hidden_layers": 1, "hidden_size": 4, "expand": 16, "intermediate_size": 8, "limit": [0.0, Infinity]}"#;
     assert_eq!(bytes(mamba), 8 * (16 * 4 + 4 * 2));
-    let mpt = r#"{"model_type": "mpt", "n_layers": 1, "n_heads": 8, "d_model": 64, "attn_config": {"attn_type": "grouped_query_attention", "kv_n_heads": 2}}"#;
-    assert_eq!(bytes(mpt), 2 * 2 * 8 * 2);
+    let mpt = r#"{"model_type": "mpt", "n_layers": 1, "n_heads": 8, "d_model": 64, "attn_config": {"attn_type": "multihead_attention"}}"#;
+    assert_eq!(bytes(mpt), 2 * 64 * 2);
+}
+
+#[test]
+fn a_key_changes_the_size_only_in_families_that_use_it() {
+    for (key, value, uses, ignores) in [
+        ("use_sliding_window", json!(false), None, "mistral"),
+        ("use_sliding_window", json!(true), Some("qwen3_moe"), "llama"),
+        ("num_key_value_heads", json!(2), Some("llama"), "gpt_neox"),
+        ("sliding_window_pattern", json!(3), Some("gemma3_text"), "gemma2"),
+        ("sliding_window_pattern", json!(3), Some("cohere2"), "gpt_oss"),
+        ("head_dim", json!(8), Some("llama"), "stablelm"),
+        ("v_head_dim", json!(8), Some("mimo_v2_flash"), "llama"),
+        ("multi_query", json!(false), Some("falcon"), "gpt2"),
+        ("multi_query", json!(true), None, "llama"),
+        ("kv_lora_rank", json!(8), Some("deepseek_v3"), "qwen3"),
+        ("index_head_dim", json!(8), Some("deepseek_v32"), "deepseek_v3"),
+        ("num_kv_shared_layers", json!(2), Some("gemma4_text"), "gemma3_text"),
+        ("attention_chunk_size", json!(8), Some("llama"), "qwen2"),
+        ("n_embed", json!(64), Some("bloom"), "gpt2"),
+        ("num_heads", json!(8), Some("mamba2"), "mamba"),
+    ] {
+        let changes = |family: &str| {
+            layout(json!({"model_type": family, key: value})).unwrap()
+                != layout(json!({"model_type": family})).unwrap()
+        };
+        assert!(uses.is_none_or(changes), "{uses:?} ignores {key}");
+        assert!(!changes(ignores), "{ignores} uses {key}");
+    }
 }

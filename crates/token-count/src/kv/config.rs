@@ -1,12 +1,12 @@
-//! A `config.json`, with the defaults of its family for what it leaves out.
+//! A `config.json` as its family reads it: only the family's own keys, with their defaults.
 
-use std::borrow::Cow;
+use std::rc::Rc;
 
 use serde_json::{Map, Value};
 
+use super::families::{self, Key};
 use crate::Error;
 
-const FAMILIES: &str = include_str!("families.txt");
 /// No size is larger, so that products of three fit in 64 bits.
 const LARGEST: u64 = 1 << 20;
 /// Keys that change what a layer keeps, in ways that are not modelled.
@@ -29,7 +29,7 @@ pub(super) struct Config<'a> {
     /// One layer's own keys.
     overrides: Option<&'a Map<String, Value>>,
     given: &'a Map<String, Value>,
-    defaults: &'static str,
+    keys: Rc<[Key]>,
 }
 
 impl<'a> Config<'a> {
@@ -49,13 +49,9 @@ impl<'a> Config<'a> {
             return Err(Error::UnknownLayout(format!("`{key}`, in model type `{family}`")));
         }
         let family = family.strip_suffix("_text").unwrap_or(family);
-        let mut lines = FAMILIES
-            .lines()
-            .filter_map(|line| line.split_once(':').filter(|_| !line.starts_with('#')));
-        let defaults = lines.find(|(names, _)| names.split(' ').any(|name| name == family));
-        let (_, defaults) =
-            defaults.ok_or_else(|| Error::UnknownLayout(format!("model type `{family}`")))?;
-        Ok(Self { family, overrides: None, given, defaults })
+        let keys = families::keys(family)
+            .ok_or_else(|| Error::UnknownLayout(format!("model type `{family}`")))?;
+        Ok(Self { family, overrides: None, given, keys: keys.into() })
     }
 
     /// The config as each of so many layers sees it.
@@ -73,37 +69,42 @@ impl<'a> Config<'a> {
         configs
     }
 
-    /// The first of some names for one key. A null that is given hides the family's default.
-    pub(super) fn get(&self, names: &str) -> Option<Cow<'a, Value>> {
-        let given = self.overrides.into_iter().chain([self.given]);
-        let mut given = given
-            .flat_map(|config| names.split('|').filter_map(|name| config.get(name)))
-            .peekable();
-        if given.peek().is_some() {
-            return given.find(|value| !value.is_null()).map(Cow::Borrowed);
-        }
-        let mut defaults = self.defaults.split(' ').filter_map(|default| default.split_once('='));
-        defaults
-            .find(|(key, _)| names.split('|').any(|name| name == *key))
-            .and_then(|(_, value)| value.parse().ok().map(Cow::Owned))
+    /// The family's key for a setting, which families may call by any of `names`.
+    fn key(&self, names: &str) -> Option<&Key> {
+        self.keys.iter().rfind(|key| names.split('|').any(|name| key.names.contains(&name)))
     }
 
-    pub(super) fn flag(&self, names: &str) -> Result<Option<bool>, Error> {
-        let flag = |value: Cow<'_, Value>| {
-            value.as_bool().ok_or_else(|| bad(names, &format!("is {value}, not true or false")))
-        };
-        self.get(names).map(flag).transpose()
+    /// What the config itself says, even if that is null.
+    pub(super) fn stated(&self, names: &str) -> Option<&'a Value> {
+        let key = self.key(names).filter(|key| !key.is_fixed)?;
+        let mut configs = self.overrides.into_iter().chain([self.given]);
+        configs.find_map(|config| {
+            let values = key.names.iter().filter_map(|&name| config.get(name));
+            values.min_by_key(|value| value.is_null())
+        })
+    }
+
+    /// `None` for a key that the family ignores. A null that is stated hides the family's default.
+    pub(super) fn get(&self, names: &str) -> Option<&Value> {
+        let default = &self.key(names)?.default;
+        Some(self.stated(names).unwrap_or(default)).filter(|value| !value.is_null())
+    }
+
+    /// A flag that is null, or that the family ignores, is off.
+    pub(super) fn flag(&self, names: &str) -> Result<bool, Error> {
+        let Some(value) = self.get(names) else { return Ok(false) };
+        value.as_bool().ok_or_else(|| self.bad(names, &format!("is {value}, not true or false")))
     }
 
     /// A whole number, which may be 0.
     pub(super) fn count(&self, names: &str) -> Result<Option<u64>, Error> {
-        let number = |value: Cow<'_, Value>| {
+        let number = |value: &Value| {
             let number = value
                 .as_f64()
                 .filter(|number| number.fract() == 0.0 && (0.0..u32::MAX.into()).contains(number));
             number
                 .map(|number| number as u64)
-                .ok_or_else(|| bad(names, &format!("is {value}, not a count")))
+                .ok_or_else(|| self.bad(names, &format!("is {value}, not a count")))
         };
         self.get(names).map(number).transpose()
     }
@@ -111,17 +112,23 @@ impl<'a> Config<'a> {
     pub(super) fn optional(&self, names: &str) -> Result<Option<u64>, Error> {
         match self.count(names)? {
             Some(size) if !(1..=LARGEST).contains(&size) => {
-                Err(bad(names, &format!("is {size}, not from 1 to 2^20")))
+                Err(self.bad(names, &format!("is {size}, not from 1 to 2^20")))
             }
             size => Ok(size),
         }
     }
 
     pub(super) fn size(&self, names: &str) -> Result<u64, Error> {
-        self.optional(names)?.ok_or_else(|| bad(names, "is missing"))
+        self.optional(names)?.ok_or_else(|| self.bad(names, "is missing"))
+    }
+
+    /// An error that calls a key by the family's own names for it.
+    pub(super) fn bad(&self, names: &str, problem: &str) -> Error {
+        let own = self.key(names).map(|key| key.names.join("` or `"));
+        bad(own.as_deref().unwrap_or(names), problem)
     }
 }
 
-pub(super) fn bad(names: &str, problem: &str) -> Error {
-    Error::BadConfig(format!("`{}` {problem}", names.split('|').next().unwrap_or_default()))
+pub(super) fn bad(name: &str, problem: &str) -> Error {
+    Error::BadConfig(format!("`{name}` {problem}"))
 }

@@ -1,11 +1,11 @@
 //! What each layer keeps.
 
 use super::config::{Config, bad};
-use super::kinds::{self, LayerKind, window};
+use super::kinds::{self, LayerKind, MAMBA_STATE, window};
 use crate::Error;
 
-const HEADS: &str = "num_attention_heads|n_head|n_heads|num_heads|attention_heads";
-const HIDDEN: &str = "hidden_size|n_embd|n_embed|d_model";
+const HEADS: &str = "num_attention_heads";
+const HIDDEN: &str = "hidden_size";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Layer {
@@ -61,45 +61,37 @@ fn layer(config: &Config<'_>, mut kind: LayerKind) -> Result<Layer, Error> {
 
 /// The KV heads, and the size of one's key and value together.
 fn attention(config: &Config<'_>, kind: LayerKind) -> Result<(u64, u64), Error> {
-    let (mut heads, mut key, mut value) = (
-        config.optional("num_key_value_heads")?,
-        config.optional("head_dim")?,
-        config.optional("v_head_dim")?,
-    );
+    let mut heads = config.optional("num_key_value_heads")?;
+    let mut key = config.optional("head_dim")?;
     match (config.family, kind) {
-        ("falcon", _) if config.flag("new_decoder_architecture")? == Some(true) => {
+        ("falcon", _)
+            if config.flag("new_decoder_architecture")? || !config.flag("multi_query")? =>
+        {
             heads = config.optional("num_kv_heads")?
         }
-        ("gemma4", LayerKind::Full) if config.get("per_layer_config").is_none() => {
-            let is_narrowed = config.flag("attention_k_eq_v")? == Some(true);
-            heads =
-                config.optional("num_global_key_value_heads")?.filter(|_| is_narrowed).or(heads);
+        ("gemma4", LayerKind::Full) if config.stated("per_layer_config").is_none() => {
+            if config.flag("attention_k_eq_v")? {
+                heads = config.optional("num_global_key_value_heads")?.or(heads);
+            }
             key = config.optional("global_head_dim")?.or(key);
         }
-        ("mimo_v2_flash", LayerKind::Sliding) => {
-            heads = config.optional("swa_num_key_value_heads")?.or(heads.map(|heads| 2 * heads));
-            (key, value) = (
-                config.optional("swa_head_dim")?.or(key),
-                config.optional("swa_v_head_dim")?.or(value),
-            );
-        }
-        ("mpt", _) => match config.get("attn_config").unwrap_or_default() {
-            own if own["attn_type"] == "multiquery_attention" => heads = Some(1),
-            own if own["attn_type"] == "grouped_query_attention" => {
-                let given =
-                    own["kv_n_heads"].as_u64().filter(|heads| (1..=1 << 20).contains(heads));
-                heads = Some(given.ok_or_else(|| bad("kv_n_heads", "is missing"))?);
+        ("mimo_v2_flash", LayerKind::Sliding) => heads = heads.map(|heads| 2 * heads),
+        ("mpt", _) => {
+            // transformers would size these as plain attention, and cannot load their weights.
+            let stated = config.get("attn_config").and_then(|own| own["attn_type"].as_str());
+            if let Some(name) = stated.filter(|&name| name != "multihead_attention") {
+                return Err(Error::UnknownLayout(format!("`{name}`, in model type `mpt`")));
             }
-            _ => {}
-        },
-        _ if config.flag("multi_query")? == Some(true) => heads = Some(1),
+        }
+        _ if config.flag("multi_query")? => heads = Some(1),
         _ => {}
     }
     let key = key.map_or_else(|| Ok::<_, Error>(config.size(HIDDEN)? / config.size(HEADS)?), Ok)?;
     if key == 0 {
         return Err(bad(HIDDEN, "is less than the heads"));
     }
-    Ok((heads.map_or_else(|| config.size(HEADS), Ok)?, key + value.unwrap_or(key)))
+    let value = config.optional("v_head_dim")?.unwrap_or(key);
+    Ok((heads.map_or_else(|| config.size(HEADS), Ok)?, key + value))
 }
 
 /// An f32 state, and the last inputs of a convolution.
@@ -117,15 +109,11 @@ fn recurrent(config: &Config<'_>, kind: LayerKind) -> Result<Vec<Part>, Error> {
             part(heads, value * kernel, false),
         ]);
     }
-    let (state, kernel) = (
-        config.size("mamba_d_state|ssm_state_size|state_size")?,
-        config.size("mamba_d_conv|conv_kernel")?,
-    );
+    let (state, kernel) = (config.size(MAMBA_STATE)?, config.size("mamba_d_conv|conv_kernel")?);
     let expanded = || Ok::<_, Error>(config.size("mamba_expand|expand")? * config.size(HIDDEN)?);
     let Some(heads) = config.optional("mamba_num_heads|mamba_n_heads|num_heads")? else {
-        // In a pure Mamba, the saved size wins over `expand`. In Jamba, it is the MLP's.
-        let given = config.optional("intermediate_size")?.filter(|_| config.family != "jamba");
-        let inner = given.map_or_else(expanded, Ok)?;
+        // In a pure Mamba, the saved size wins over `expand`.
+        let inner = config.optional("intermediate_size")?.map_or_else(expanded, Ok)?;
         return Ok(vec![part(inner, state, true), part(inner, kernel, false)]);
     };
     let head = if config.family == "nemotron_h" {

@@ -1,6 +1,7 @@
 //! The memory of a model's KV cache.
 
 mod config;
+mod families;
 mod geometry;
 mod kinds;
 mod layers;
