@@ -70,11 +70,24 @@ impl TokenCounter {
         reach: usize,
     ) -> Result<(Counted, usize), Error> {
         let (mut counted, mut end) = (Counted::default(), 0);
+        // With no limit to the reach, the next cut may be at the far end of a huge text.
+        let mut may_stop_early = reach == usize::MAX;
         while end < text.len() {
             let size =
                 counted.bytes_for(budget - counted.tokens).min(PART_BYTES).max(end - counted.bytes);
             let search = end + size..(end + size).saturating_add(reach);
-            let cut = self.cuts.within(text, search.clone()).next();
+            let near = search.start..search.end.min(search.start + PART_BYTES);
+            let mut cut = self.cuts.within(text, near.clone()).next();
+            if cut.is_none() && near.end < search.end.min(text.len()) {
+                if may_stop_early
+                    && let Some(pipeline) = self.cuts.pipeline()
+                    && let Some(len) = pipeline.prefix_over(text, budget)
+                {
+                    return Ok((counted, len));
+                }
+                may_stop_early = false;
+                cut = self.cuts.within(text, near.end..search.end).next();
+            }
             end = cut.unwrap_or(text.ceil_char_boundary(search.end));
             let tokens = counted.tokens + self.count_part(text, counted.bytes..end)?;
             if tokens > budget {

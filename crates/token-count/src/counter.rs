@@ -8,13 +8,17 @@ use tokenizers::{DecodeOptions, EncodeOptions, Token, Tokenizer};
 
 use crate::cuts::Cuts;
 use crate::model::{MAX_TOKENIZER_MIB, TOKENIZER_FILE, read_text};
-use crate::{Error, Model};
+use crate::seams::{Mark, Seams, Stretch};
+use crate::{Error, Model, long_encode};
 
 /// Batches of less text than this are done sooner than another thread wakes.
 const PARALLEL_FROM_BYTES: usize = 16 << 10;
 
 /// A long text is encoded in parts of about this size, whose work stays in the processor's cache.
 pub(crate) const PART_BYTES: usize = 32 << 10;
+
+/// A longer part is encoded a window at a time.
+pub(crate) const LONGEST_WHOLE_PART: usize = 4 * PART_BYTES;
 
 thread_local!(static TOKENS: RefCell<Vec<Token>> = const { RefCell::new(Vec::new()) });
 
@@ -64,7 +68,7 @@ impl TokenCounter {
     }
 
     /// Whether some places in a text are known to be safe cuts for this tokenizer. If none are, results
-    /// are the same, but each text is encoded whole, on one core.
+    /// are the same, but each text is encoded on one core.
     pub fn has_cuts(&self) -> bool {
         self.cuts.exist()
     }
@@ -86,6 +90,9 @@ impl TokenCounter {
             return ids(0..text.len());
         }
         let parts: Vec<_> = self.parts(text, 0..text.len(), PART_BYTES).collect();
+        if parts.len() == 1 {
+            return ids(0..text.len());
+        }
         Ok(parts.into_par_iter().map(ids).collect::<Result<Vec<Vec<_>>, _>>()?.concat())
     }
 
@@ -153,10 +160,26 @@ impl TokenCounter {
 
     /// What a part adds to the text before it. It starts at a cut or at 0, and ends anywhere.
     pub(crate) fn count_part(&self, text: &str, part: Range<usize>) -> Result<usize, Error> {
-        self.with_part(text, part, <[Token]>::len)
+        if part.len() <= LONGEST_WHOLE_PART {
+            return self.with_part(text, part, <[Token]>::len);
+        }
+        Seams::default().count(self.stretch(text, part))
     }
 
     pub(crate) fn encode_part(&self, text: &str, part: Range<usize>) -> Result<Vec<u32>, Error> {
+        if part.len() <= LONGEST_WHOLE_PART {
+            return self.encode_at_once(text, part);
+        }
+        Seams::encode(self.stretch(text, part))
+    }
+
+    fn stretch<'a>(&'a self, text: &'a str, part: Range<usize>) -> Stretch<'a> {
+        let cut = Mark { bytes: part.start, tokens: 0 };
+        Stretch { counter: self, text: &text[..part.end], cut }
+    }
+
+    /// [`Self::encode_part`] in one call of the tokenizer, whose memory grows with the part.
+    pub(crate) fn encode_at_once(&self, text: &str, part: Range<usize>) -> Result<Vec<u32>, Error> {
         self.with_part(text, part, |tokens| tokens.iter().copied().map(Token::id).collect())
     }
 
@@ -177,14 +200,22 @@ impl TokenCounter {
 
     #[inline]
     fn with_tokens<T>(&self, text: &str, read: impl FnOnce(&[Token]) -> T) -> Result<T, Error> {
+        #[cfg(test)]
+        crate::tests::record_work(text.len());
+        let encode_into = |tokens: &mut Vec<Token>| {
+            let outcome = self.tokenizer.encode_into(text, &self.options, tokens);
+            outcome.map_err(|error| Error::Tokenizer(error.to_string()))
+        };
+        if text.len() > long_encode::FROM_BYTES {
+            return Ok(read(&long_encode::run(encode_into)?));
+        }
         TOKENS.with_borrow_mut(|tokens| {
             tokens.clear();
-            let outcome =
-                self.tokenizer.encode_into(text, &self.options, tokens).map(|()| read(tokens));
+            let outcome = encode_into(tokens).map(|()| read(tokens));
             if tokens.capacity() > 32 * PART_BYTES {
                 *tokens = Vec::new();
             }
-            outcome.map_err(|error| Error::Tokenizer(error.to_string()))
+            outcome
         })
     }
 }

@@ -11,9 +11,11 @@ mod error;
 #[cfg(feature = "hub")]
 mod hub;
 mod kv;
+mod long_encode;
 mod model;
 mod reader;
 mod running;
+mod seams;
 mod shared;
 #[cfg(feature = "proptest")]
 pub mod strategies;
@@ -28,8 +30,8 @@ pub use counter::TokenCounter;
 pub use error::Error;
 pub use kv::{KvDtype, KvGeometry, KvLayout, KvMemory, LayerKind, LayerMemory, Serving};
 pub use model::{DEFAULT_MODEL, Model};
-pub use reader::MAX_UNCUT_BYTES;
 pub use running::RunningCount;
+pub use seams::MAX_UNCUT_BYTES;
 pub use shared::{count, encode};
 #[cfg(feature = "burn")]
 pub use tensors::{BatchOptions, TokenBatch};

@@ -1,12 +1,14 @@
 use std::fmt;
-use std::ops::Range;
 
 use memchr::memmem;
 
+use crate::seams::{Mark, Seams, Stretch};
 use crate::{Error, TokenCounter};
 
 /// What an edit makes us count again, at most, on either side of it.
 const PIECE_BYTES: usize = 4096;
+/// A longer piece has a stretch with no cut, and is worth seams.
+const LONG_PIECE: usize = 2 * PIECE_BYTES;
 /// A piece is closed once it is this long.
 const SHORTEST_PIECE: usize = 128;
 
@@ -19,19 +21,21 @@ pub struct RunningCount {
     text: String,
     /// Cuts in order, each with the tokens before it.
     marks: Vec<Mark>,
-    tokens: usize,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Mark {
-    bytes: usize,
+    /// Where counting can go on within long stretches that have no cut.
+    seams: Seams,
     tokens: usize,
 }
 
 impl TokenCounter {
     /// A running count of a text that starts empty.
     pub fn running(&self) -> RunningCount {
-        RunningCount { counter: self.clone(), text: String::new(), marks: Vec::new(), tokens: 0 }
+        RunningCount {
+            counter: self.clone(),
+            text: String::new(),
+            marks: Vec::new(),
+            seams: Seams::default(),
+            tokens: 0,
+        }
     }
 }
 
@@ -50,7 +54,13 @@ impl RunningCount {
     pub fn push(&mut self, more: &str) -> Result<usize, Error> {
         let (len, last) = (self.text.len(), self.marks.last().copied().unwrap_or_default());
         self.text.push_str(more);
-        let mut marks = Marks { counter: &self.counter, text: &self.text, last, new: Vec::new() };
+        let mut marks = Marks {
+            counter: &self.counter,
+            text: &self.text,
+            seams: &mut self.seams,
+            last,
+            new: Vec::new(),
+        };
         match marks.finish(len).map(|tokens| (tokens, marks.new)) {
             Ok((tokens, new)) => {
                 self.marks.extend(new);
@@ -59,6 +69,7 @@ impl RunningCount {
             }
             Err(error) => {
                 self.text.truncate(len);
+                self.seams.forget_after(len);
                 Err(error)
             }
         }
@@ -68,10 +79,26 @@ impl RunningCount {
     /// same order, are not encoded again: a chat may drop its oldest turns or earlier reasoning.
     pub fn set(&mut self, text: &str) -> Result<usize, Error> {
         let shared = text.floor_char_boundary(common_prefix(self.text.as_bytes(), text.as_bytes()));
+        self.seams.forget_after(shared);
+        let outcome = self.replace_after(shared, text);
+        if outcome.is_err() {
+            self.seams.forget_after(shared);
+        }
+        outcome
+    }
+
+    /// `text` starts with `shared` bytes of the old one.
+    fn replace_after(&mut self, shared: usize, text: &str) -> Result<usize, Error> {
         // A cut also depends on the character after it.
         let kept = self.marks.partition_point(|mark| mark.bytes < shared);
         let last = self.marks[..kept].last().copied().unwrap_or_default();
-        let mut marks = Marks { counter: &self.counter, text, last, new: Vec::new() };
+        let mut marks =
+            Marks { counter: &self.counter, text, seams: &mut self.seams, last, new: Vec::new() };
+
+        // A seam at the end of a long stretch is lost whenever that end changes. One here may last.
+        if shared - last.bytes > LONG_PIECE {
+            marks.count_stretch(shared)?;
+        }
 
         // After each search that fails, the next passes over more pieces and looks further.
         let (mut piece, mut stride) = (kept, 1);
@@ -105,6 +132,7 @@ impl RunningCount {
 struct Marks<'a> {
     counter: &'a TokenCounter,
     text: &'a str,
+    seams: &'a mut Seams,
     last: Mark,
     new: Vec<Mark>,
 }
@@ -115,21 +143,34 @@ impl Marks<'_> {
         self.new.push(self.last);
     }
 
+    /// The tokens of the text up to `end`, which has no cut worth a mark after the last one.
+    fn count_stretch(&mut self, end: usize) -> Result<usize, Error> {
+        self.seams.count(Stretch { counter: self.counter, text: &self.text[..end], cut: self.last })
+    }
+
     fn count_to(&mut self, cut: usize) -> Result<(), Error> {
-        let (counter, text) = (self.counter, self.text);
-        counter.parts(text, self.last.bytes..cut, PIECE_BYTES).try_for_each(|part: Range<usize>| {
-            counter.count_part(text, part.clone()).map(|tokens| self.add(part.len(), tokens))
-        })
+        while self.last.bytes < cut {
+            let start = self.last.bytes;
+            let search_from = (start + PIECE_BYTES).max(self.seams.resume_at(self.last));
+            let end = self.counter.cuts.within(self.text, search_from..cut).next().unwrap_or(cut);
+            let tokens = if end - start > LONG_PIECE {
+                self.count_stretch(end)? - self.last.tokens
+            } else {
+                self.counter.count_part(self.text, start..end)?
+            };
+            self.add(end - start, tokens);
+        }
+        Ok(())
     }
 
     /// The count of the whole text, which has no cut worth a mark before `searched`.
     fn finish(&mut self, searched: usize) -> Result<usize, Error> {
+        let searched = searched.max(self.seams.resume_at(self.last));
         let bytes = searched.max(self.last.bytes + SHORTEST_PIECE)..self.text.len();
         if let Some(cut) = self.counter.cuts.within(self.text, bytes).next_back() {
             self.count_to(cut)?;
         }
-        Ok(self.last.tokens
-            + self.counter.count_part(self.text, self.last.bytes..self.text.len())?)
+        self.count_stretch(self.text.len())
     }
 }
 

@@ -11,12 +11,15 @@ mod normalizing;
 mod splitting;
 
 use std::collections::HashSet;
+use std::sync::OnceLock;
 
 use tokenizers::Tokenizer;
 use tokenizers::pipeline::{PieceNormalizer, normalize_all};
 
 use self::characters::{may_end_a_part, may_start_a_part};
+pub(crate) use self::splitting::Splits;
 use self::splitting::Splitting;
+use crate::seams::Pipeline;
 
 pub(crate) struct Cuts {
     tokenizer: Tokenizer,
@@ -24,6 +27,8 @@ pub(crate) struct Cuts {
     splitting: Option<Splitting>,
     /// Neighbours within an added token, and last characters with `None`.
     in_added_tokens: HashSet<(char, Option<char>)>,
+    /// Made for the first long stretch with no cut, as that reads the whole vocabulary.
+    pipeline: OnceLock<Option<Pipeline>>,
 }
 
 impl Cuts {
@@ -48,7 +53,17 @@ impl Cuts {
         }
         let splitting =
             Splitting::of(tokenizer, json).filter(|_| normalizing::is_understood(tokenizer));
-        Self { tokenizer: tokenizer.clone(), splitting, in_added_tokens }
+        Self { tokenizer: tokenizer.clone(), splitting, in_added_tokens, pipeline: OnceLock::new() }
+    }
+
+    /// What finds seams where there are no cuts, if every stage of the tokenizer is understood.
+    pub(crate) fn pipeline(&self) -> Option<&Pipeline> {
+        let tokenizer = &self.tokenizer;
+        let pipeline = self.pipeline.get_or_init(|| {
+            let splits = Splits::of(tokenizer).filter(|_| normalizing::is_understood(tokenizer))?;
+            Pipeline::new(tokenizer, splits)
+        });
+        pipeline.as_ref()
     }
 
     pub(crate) fn exist(&self) -> bool {

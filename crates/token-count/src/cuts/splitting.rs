@@ -87,6 +87,38 @@ impl Splitting {
     }
 }
 
+/// What the places where a pre-tokenizer splits depend on.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Splits {
+    /// The characters on either side.
+    Locally,
+    /// Text at any distance, as the last stage is a pattern of GPT-2's family.
+    ByPattern,
+}
+
+impl Splits {
+    /// `None` if a stage is not understood, or the stages are not known to work together.
+    pub(super) fn of(tokenizer: &Tokenizer) -> Option<Self> {
+        let mut all = Vec::new();
+        flatten(tokenizer.get_pre_tokenizer(), &mut all);
+        let stages: Vec<_> = all.iter().map(|stage| Stage::of(stage)).collect::<Option<_>>()?;
+        let has_regex = all.iter().any(|stage| {
+            matches!(stage, PreTokenizer::Split(Split { pattern: SplitPattern::Regex(_), .. }))
+        });
+        if !has_regex {
+            return Some(Self::Locally);
+        }
+        let (&last, earlier) = stages.split_last()?;
+        let is_understood = last == Stage::Gpt
+            && earlier.iter().all(|&stage| stage == Stage::Local)
+            && matches!(
+                tokenizer.get_piece_normalizer(),
+                None | Some(PieceNormalizer::PrefixSpace(_))
+            );
+        is_understood.then_some(Self::ByPattern)
+    }
+}
+
 fn flatten<'a>(pre_tokenizer: &'a PreTokenizer, stages: &mut Vec<&'a PreTokenizer>) {
     match pre_tokenizer {
         PreTokenizer::Sequence(sequence) => {

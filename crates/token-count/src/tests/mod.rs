@@ -1,6 +1,7 @@
 //! Every way to count equals one full encode.
 
 mod pipelines;
+mod stretches;
 
 use std::io::Read;
 use std::sync::LazyLock;
@@ -12,6 +13,7 @@ use proptest::strategy::ValueTree;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use tokenizers::{EncodeOptions, Token};
 
+pub(crate) use self::stretches::record_work;
 use crate::{Error, MAX_UNCUT_BYTES, TokenCounter, strategies};
 
 static PIPELINES: LazyLock<Vec<(&str, TokenCounter, bool)>> = LazyLock::new(pipelines::all);

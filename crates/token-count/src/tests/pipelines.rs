@@ -6,7 +6,7 @@ use bitcannon::regexes;
 use proptest::strategy::{Strategy, ValueTree};
 use serde_json::{Value, json};
 
-use super::runner;
+use super::{runner, stretches};
 use crate::{TokenCounter, strategies};
 
 pub(super) const ADDED: [&str; 8] =
@@ -29,9 +29,10 @@ fn train(mut symbols: Vec<String>, mut tokens: Vec<String>) -> (Vec<String>, Vec
     tokens.sort();
     tokens.dedup();
     let mut merges = Vec::new();
-    while merges.len() < 260 {
+    while merges.len() < 300 {
         let mut counts = BTreeMap::new();
         symbols.windows(2).for_each(|two| *counts.entry((&two[0], &two[1])).or_insert(0) += 1);
+        counts.retain(|(left, right), _| left.len() + right.len() <= 48);
         let ((left, right), _) = counts.into_iter().max_by_key(|&(_, count)| count).unwrap();
         let (pair, joined) = ([left.clone(), right.clone()], format!("{left}{right}"));
         symbols.dedup_by(|right, left| {
@@ -87,9 +88,14 @@ fn build(normalizers: &[Value], pre_tokenizers: &[Value], model: &Value) -> Toke
 /// Each with its name, and whether it should have cuts.
 pub(super) fn all() -> Vec<(&'static str, TokenCounter, bool)> {
     let mut seeded = runner(1);
-    let corpus: String = (0..40)
+    let mut corpus: String = (0..40)
         .map(|_| strategies::text(50, &[]).new_tree(&mut seeded).unwrap().current())
         .collect();
+    for units in stretches::COMMON {
+        corpus += &stretches::run(units, 60, 1);
+    }
+    // Tokens across the ends of runs show where a pattern has split.
+    corpus += &"的A的a\n \n/-/77".repeat(12);
     let (tokens, merges) =
         train(corpus.bytes().map(stand_in).collect(), (0..=255).map(stand_in).collect());
     let bytes = json!({"type": "BPE", "vocab": ids(&tokens), "merges": merges});
@@ -176,6 +182,11 @@ pub(super) fn all() -> Vec<(&'static str, TokenCounter, bool)> {
         (
             "an unknown rewrite",
             build(&[replace(json!({"Regex": "a .*,"}), "")], &[byte_level(false, true)], &bytes),
+            false,
+        ),
+        (
+            "words after an unknown rewrite",
+            build(&[replace(json!({"Regex": "a .*,"}), "")], &[plain("Whitespace")], &word_piece),
             false,
         ),
     ]
