@@ -1,8 +1,6 @@
 //! A batch of texts as burn tensors.
 
 use burn::tensor::{Bool, Device, Int, Tensor, TensorData};
-use rayon::prelude::*;
-use tokenizers::Token;
 
 use crate::{Error, TokenCounter};
 
@@ -34,20 +32,14 @@ impl TokenCounter {
         options: BatchOptions,
         device: &Device,
     ) -> Result<TokenBatch, Error> {
-        let framed = |text: &str| {
-            let mut tokens = Vec::new();
-            let options = self.options.clone().with_add_special_tokens(true);
-            self.tokenizer
-                .encode_into(text, &options, &mut tokens)
-                .map_err(|error| Error::Tokenizer(error.to_string()))?;
-            Ok(tokens.into_iter().map(Token::id).collect())
-        };
-        let rows: Vec<Vec<u32>> = match options.special_tokens {
-            true => {
-                texts.par_iter().map(|text| framed(text.as_ref())).collect::<Result<_, Error>>()?
+        let mut rows = self.encode_batch(texts)?;
+        if options.special_tokens {
+            let template = self.tokenizer.get_post_processor().single();
+            for row in &mut rows {
+                row.splice(..0, template.prefix.iter().map(|(token, _)| token.id()));
+                row.extend(template.suffix.iter().map(|(token, _)| token.id()));
             }
-            false => self.encode_batch(texts)?,
-        };
+        }
         let shape @ [_, longest] = [rows.len(), rows.iter().map(Vec::len).max().unwrap_or(0)];
         let (mut ids, mut mask) =
             (vec![options.pad_id; rows.len() * longest], vec![false; rows.len() * longest]);
