@@ -2,13 +2,14 @@
 
 mod jinja;
 mod load;
-mod python;
+mod variables;
 
 use std::fmt;
+use std::sync::Arc;
 
-use minijinja::Environment;
 use serde_json::{Map, Value};
 
+use self::jinja::Template;
 use crate::{Error, TokenCounter};
 
 /// What transformers' `apply_chat_template` takes. It deserialises from an object with these keys.
@@ -36,8 +37,9 @@ impl Chat {
 /// A model's chat template, with its special tokens.
 #[derive(Clone)]
 pub struct ChatTemplate {
-    /// Has `default`, `tool_use`, or both.
-    templates: Environment<'static>,
+    /// `default`, `tool_use`, or both. One that cannot be read fails only the chats that need it.
+    templates: Arc<Vec<(String, jinja::Result<Template>)>>,
+    tokens: Map<String, Value>,
 }
 
 const NAMES: [&str; 2] = ["default", "tool_use"];
@@ -45,70 +47,38 @@ const NAMES: [&str; 2] = ["default", "tool_use"];
 impl ChatTemplate {
     /// From templates' names and sources, and the special tokens that they see as variables.
     fn compile(sources: &[(&str, &str)], tokens: Map<String, Value>) -> Result<Self, Error> {
-        let mut templates = jinja::environment();
-        for (name, token) in tokens {
-            templates.add_global(name, minijinja::Value::from_serialize(token));
+        let parse = |&(name, source): &(&str, &str)| (name.to_owned(), Template::parse(source));
+        let templates: Vec<_> = sources.iter().map(parse).collect();
+        if templates.iter().all(|(_, template)| template.is_err())
+            && let Some((_, Err(error))) = templates.first()
+        {
+            return Err(failure(error));
         }
-        for &(name, source) in sources {
-            templates
-                .add_template_owned(name.to_owned(), jinja::prepare(source))
-                .map_err(failure)?;
-        }
-        Ok(Self { templates })
+        Ok(Self { templates: Arc::new(templates), tokens })
     }
 
     /// The text that the model is given for a chat.
     pub fn render(&self, chat: &Chat) -> Result<String, Error> {
-        let for_tools = self.templates.get_template(NAMES[1]).ok().filter(|_| chat.tools.is_some());
-        let template =
-            for_tools.map_or_else(|| self.templates.get_template(NAMES[0]), Ok).map_err(failure)?;
-        let given = minijinja::context! { ..minijinja::Value::from_serialize(&chat.variables), ..minijinja::context! { documents => () } };
-        let Chat { tools, add_generation_prompt, .. } = chat;
-        let messages =
-            chat.messages.iter().map(prepare).collect::<Result<minijinja::Value, _>>()?;
-        if chat.messages.is_empty() {
-            return Err(Error::BadSetting("a chat needs a message".into()));
-        } else if chat.variables.get("continue_final_message").is_some_and(|value| *value != false)
-        {
-            return Err(Error::BadSetting("`continue_final_message` is not supported".into()));
+        let template = self.template_for(chat)?;
+        chat.check()?;
+        template.render(|name| chat.variable(name, &self.tokens)).map_err(|error| {
+            let odd = chat.messages.iter().position(|message| !message["content"].is_string());
+            let hint = odd.map(|number| format!("; the content of message {number} is not text"));
+            Error::Template(format!("{error}{}", hint.unwrap_or_default()))
+        })
+    }
+
+    fn template_for(&self, chat: &Chat) -> Result<&Template, Error> {
+        let [default, tool_use] =
+            NAMES.map(|wanted| self.templates.iter().find(|(name, _)| name == wanted));
+        match tool_use.filter(|_| chat.tools.is_some()).or(default) {
+            Some((_, template)) => template.as_ref().map_err(failure),
+            None => Err(Error::Template("the model has no template named `default`".into())),
         }
-        template
-            .render(minijinja::context! { messages, tools, add_generation_prompt, ..given })
-            .map_err(|error| {
-                let odd = chat.messages.iter().position(|message| !message["content"].is_string());
-                let hint =
-                    odd.map(|number| format!("; the content of message {number} is not text"));
-                Error::Template(format!("{error}{}", hint.unwrap_or_default()))
-            })
     }
 }
 
-/// As transformers hands a message to a template: without nulls, and with any reasoning under the two
-/// names that templates read.
-fn prepare(message: &Value) -> Result<minijinja::Value, Error> {
-    let fields = message.as_object().filter(|_| message["role"].is_string()).ok_or_else(|| {
-        Error::BadSetting("a message must be an object, with `role` and `content`".into())
-    })?;
-    let given = || {
-        fields
-            .iter()
-            .filter(|(_, value)| !value.is_null())
-            .map(|(key, value)| (key.as_str(), value))
-    };
-    let reasoning = ["reasoning_content", "thinking", "reasoning"]
-        .iter()
-        .find_map(|name| given().find(|(key, _)| key == name));
-    let [first, last] =
-        ["thinking", "reasoning_content"].map(|key| reasoning.map(|(_, value)| (key, value)));
-    Ok(first
-        .into_iter()
-        .chain(given())
-        .chain(last)
-        .map(|(key, value)| (key, minijinja::Value::from_serialize(value)))
-        .collect())
-}
-
-fn failure(error: minijinja::Error) -> Error {
+fn failure(error: &jinja::Error) -> Error {
     Error::Template(error.to_string())
 }
 

@@ -1,0 +1,71 @@
+//! Jinja 3.1, as transformers sets it up for chat templates.
+//!
+//! A template gives Python's text or an error. So this implements a part of Jinja and Python, and
+//! refuses the rest by name. `minijinja` cannot be set up to do that: its syntax has no tuples, and its
+//! operators, lookups and scopes are its own. `tests/python/suites/jinja.py` generates templates that
+//! check each part against transformers: add to it whatever you add here.
+//!
+//! `syntax` reads a template and `render` runs it. `python` has the values and what Python does with
+//! them, and `builtins` has Jinja's filters, tests and functions.
+
+mod builtins;
+mod limits;
+mod python;
+mod render;
+mod syntax;
+
+use std::fmt;
+
+pub(super) use python::{Dict, Kind, Value};
+pub(super) use syntax::Template;
+
+pub(super) type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Error {
+    message: Box<str>,
+    line: Option<usize>,
+}
+
+impl Error {
+    /// For what is an error in Python too, or is past a limit.
+    fn new(message: impl fmt::Display) -> Self {
+        Self { message: message.to_string().into(), line: None }
+    }
+
+    /// For what Python may render.
+    fn unsupported(what: impl fmt::Display) -> Self {
+        Self::new(format_args!("{what} is not supported"))
+    }
+
+    /// The innermost line is kept.
+    fn on_line(mut self, line: usize) -> Self {
+        self.line.get_or_insert(line);
+        self
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.line {
+            Some(line) => write!(f, "{} (line {line})", self.message),
+            None => f.write_str(&self.message),
+        }
+    }
+}
+
+/// Returns [`Error::new`] of a formatted message.
+macro_rules! fail {
+    ($($message:tt)*) => {
+        return Err($crate::chat::jinja::Error::new(format_args!($($message)*)))
+    };
+}
+
+/// Returns [`Error::unsupported`] of a formatted name.
+macro_rules! refuse {
+    ($($what:tt)*) => {
+        return Err($crate::chat::jinja::Error::unsupported(format_args!($($what)*)))
+    };
+}
+
+use {fail, refuse};
