@@ -7,7 +7,9 @@ use std::cell::Cell;
 
 use super::{Result, fail};
 
-pub(super) const MAX_SOURCE_MIB: usize = 4;
+pub(super) const MAX_SOURCE_MIB: usize = 2;
+/// Of distinct variables in a template. It bounds the size of a frame.
+pub(super) const MAX_NAMES: usize = 10_000;
 /// Of tags and brackets in a template's source.
 pub(super) const MAX_NESTING: usize = 100;
 /// Python compiles no more loops inside one another.
@@ -114,4 +116,11 @@ pub(super) fn depth_around(inner: usize) -> Result<usize> {
         fail!("a value is nested past the limit of {MAX_VALUE_DEPTH} levels");
     }
     Ok(inner + 1)
+}
+
+pub(super) fn check_arguments(count: usize) -> Result<()> {
+    if count > MAX_ARGUMENTS {
+        fail!("a call has more than the limit of {MAX_ARGUMENTS} arguments");
+    }
+    Ok(())
 }

@@ -9,7 +9,7 @@ use crate::chat::jinja::{Result, fail, limits, refuse};
 pub(super) struct Getter<'a> {
     path: Sequence<'a>,
     /// For a part of the path that is undefined.
-    pub(super) default: Option<Value<'a>>,
+    default: Option<Value<'a>>,
     ignores_case: bool,
 }
 
@@ -31,6 +31,10 @@ impl<'a> Getter<'a> {
             other => path.push(other.clone())?,
         }
         Ok(Self { path, default: None, ignores_case: false })
+    }
+
+    pub(super) fn with_default(self, default: Value<'a>) -> Self {
+        Self { default: Some(default).filter(|default| !matches!(default, Value::None)), ..self }
     }
 
     /// For comparing items.
@@ -74,12 +78,20 @@ pub(super) fn sum<'a>(items: &Value<'a>, arguments: Arguments<'a>) -> Result<Val
         fail!("`sum` does not take strings");
     }
     let getter = Getter::new(&attribute)?;
+    let mut rounded_off = 0.0;
     for item in items.iterate()? {
-        total = Operator::Add.apply(total, getter.get(&item?)?)?;
-        if matches!(total, Value::Float(_)) {
-            // Python 3.12 changed how it is rounded.
-            refuse!("`sum` of floats");
+        let item = getter.get(&item?)?;
+        let terms = total.as_number().zip(item.as_number());
+        total = Operator::Add.apply(total, item)?;
+        if let (Value::Float(sum), Some((left, right))) = (&total, terms) {
+            let kept_of_right = sum - left.to_float();
+            rounded_off +=
+                (left.to_float() - (sum - kept_of_right)) + (right.to_float() - kept_of_right);
         }
+    }
+    // Python adds back what was rounded off, but only since 3.12.
+    if matches!(total, Value::Float(sum) if sum + rounded_off != sum) {
+        refuse!("a `sum` of floats that depends on Python's version");
     }
     Ok(total)
 }
@@ -124,7 +136,7 @@ pub(super) fn sort<'a>(items: &Value<'a>, arguments: Arguments<'a>) -> Result<Va
     let key = |item: &Value<'a>| {
         Value::collect(Kind::List, getters.iter().map(|getter| getter.get(item)))
     };
-    Ok(sorted(items, key, reverse.integer()? != 0)?.into())
+    Ok(sorted(items, key, reverse.flag()?)?.into())
 }
 
 pub(super) fn sort_dict<'a>(dict: &Value<'a>, arguments: Arguments<'a>) -> Result<Value<'a>> {
@@ -143,7 +155,36 @@ pub(super) fn sort_dict<'a>(dict: &Value<'a>, arguments: Arguments<'a>) -> Resul
     };
     let getter = Getter::key(&Value::Int(position), &case_sensitive)?;
     let pairs = dict.dict()?.view(Kind::Items)?;
-    Ok(sorted(&pairs, |pair| getter.get(pair), reverse.integer()? != 0)?.into())
+    Ok(sorted(&pairs, |pair| getter.get(pair), reverse.flag()?)?.into())
+}
+
+pub(super) fn group_by<'a>(items: &Value<'a>, arguments: Arguments<'a>) -> Result<Value<'a>> {
+    let [attribute, default, case_sensitive] = arguments.bind(
+        "groupby",
+        [
+            ("attribute", None),
+            ("default", Some(Value::None)),
+            ("case_sensitive", Some(false.into())),
+        ],
+    )?;
+    let key = Getter::key(&attribute, &case_sensitive)?.with_default(default.clone());
+    let label = Getter::new(&attribute)?.with_default(default);
+    let items = sorted(items, |item| key.get(item), false)?;
+    let mut groups = Sequence::new(Kind::List)?;
+    let mut rest = &items[..];
+    while let Some(first) = rest.first() {
+        let wanted = key.get(first)?;
+        let mut size = 1;
+        while size < rest.len() && key.get(&rest[size])?.equals(&wanted)? {
+            size += 1;
+        }
+        let members = Value::collect(Kind::List, rest[..size].iter().cloned().map(Ok));
+        let mut group = Sequence::collect(Kind::Tuple, [label.get(first), members])?;
+        group.is_group = true;
+        groups.push(group.into())?;
+        rest = &rest[size..];
+    }
+    Ok(groups.into())
 }
 
 pub(super) fn last<'a>(items: &Value<'a>) -> Result<Value<'a>> {

@@ -55,6 +55,9 @@ pub(crate) fn filter<'a>(
         "min" | "max" => collections::extreme(name, &value, arguments),
         "sort" => collections::sort(&value, arguments),
         "dictsort" => collections::sort_dict(&value, arguments),
+        "groupby" => collections::group_by(&value, arguments),
+        "batch" => generators::batch(value, arguments),
+        "slice" => generators::columns(value, arguments),
         "unique" => generators::unique(value, arguments),
         "map" => Generator::lazy(value, arguments, generators::map),
         "select" | "reject" | "selectattr" | "rejectattr" => {

@@ -5,7 +5,7 @@ use std::iter;
 use super::collections::{Getter, bind_key};
 use super::{filter, test};
 use crate::chat::jinja::python::{Arguments, Dict, Generator, Items, Kind, Value};
-use crate::chat::jinja::{Result, fail, limits};
+use crate::chat::jinja::{Result, fail, limits, refuse};
 
 pub(super) fn items<'a>(dict: &Value<'a>) -> Result<Items<'a>> {
     if dict.is_undefined() { dict.iterate() } else { dict.dict()?.view(Kind::Items)?.iterate() }
@@ -32,8 +32,7 @@ pub(super) fn map<'a>(items: Value<'a>, mut arguments: Arguments<'a>) -> Result<
     }
     let [attribute, default] =
         arguments.bind("map", [("attribute", None), ("default", Some(Value::None))])?;
-    let mut getter = Getter::new(&attribute)?;
-    getter.default = Some(default).filter(|default| !matches!(default, Value::None));
+    let getter = Getter::new(&attribute)?.with_default(default);
     Ok(Box::new(items.iterate()?.map(move |item| getter.get(&item?))))
 }
 
@@ -74,6 +73,56 @@ pub(super) fn unique<'a>(items: Value<'a>, arguments: Arguments<'a>) -> Result<V
         let mut seen = Dict::new()?;
         keep_if(&items, move |item| seen.insert(getter.get(item)?, Value::None))
     })
+}
+
+/// Rows of a given length.
+pub(super) fn batch<'a>(items: Value<'a>, arguments: Arguments<'a>) -> Result<Value<'a>> {
+    let [length, fill] =
+        arguments.bind("batch", [("linecount", None), ("fill_with", Some(Value::None))])?;
+    let length = positive("batch", &length)?;
+    Generator::lazy(items, Arguments::of([fill]), move |items, fill| {
+        let mut items = items.iterate()?.peekable();
+        Ok(Box::new(iter::from_fn(move || {
+            items.peek()?;
+            let row = filled(items.by_ref(), &fill.positional[0], length);
+            // Jinja takes the next row's first item before it gives this row.
+            Some(items.next_if(Result::is_err).unwrap_or(row))
+        })))
+    })
+}
+
+/// The filter `slice`: a given number of lists, the longer ones first.
+pub(super) fn columns<'a>(items: Value<'a>, arguments: Arguments<'a>) -> Result<Value<'a>> {
+    let [count, fill] =
+        arguments.bind("slice", [("slices", None), ("fill_with", Some(Value::None))])?;
+    let count = positive("slice", &count)?;
+    Generator::lazy(items, Arguments::of([fill]), move |items, fill| {
+        let items = Value::from(items.to_list()?);
+        let length = items.len()?;
+        let mut items = items.iterate()?;
+        Ok(Box::new((0..count).map(move |column| {
+            let taken = length / count + usize::from(column < length % count);
+            filled(items.by_ref().take(taken), &fill.positional[0], length / count + 1)
+        })))
+    })
+}
+
+fn positive(name: &str, count: &Value<'_>) -> Result<usize> {
+    match count.as_int().map(usize::try_from) {
+        Some(Ok(count @ 1..)) => Ok(count),
+        _ => refuse!("`{name}` by other than a positive integer"),
+    }
+}
+
+/// A list of up to so many items. Unless `fill` is none, it makes up the number.
+fn filled<'a>(
+    items: impl Iterator<Item = Result<Value<'a>>>,
+    fill: &Value<'a>,
+    length: usize,
+) -> Result<Value<'a>> {
+    let fill =
+        iter::repeat_with(|| Ok(fill.clone())).take_while(|fill| !matches!(fill, Ok(Value::None)));
+    Value::collect(Kind::List, items.chain(fill).take(length))
 }
 
 fn keep_if<'a>(

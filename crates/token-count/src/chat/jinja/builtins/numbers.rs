@@ -75,7 +75,9 @@ pub(super) fn round<'a>(value: &Value<'a>, arguments: Arguments<'a>) -> Result<V
         ("common", Number::Int(number)) => return Ok(Value::Int(number)),
         // Both languages round the exact value, and a tie to the even digit.
         ("common", Number::Float(number)) => {
-            return Value::float(format!("{number:.*}", places as usize).parse().unwrap_or(number));
+            let rounded = format!("{number:.*}", places as usize);
+            limits::spend(rounded.len())?;
+            return Value::float(rounded.parse().unwrap_or(number));
         }
         ("ceil", _) => f64::ceil,
         ("floor", _) => f64::floor,

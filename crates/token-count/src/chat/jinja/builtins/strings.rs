@@ -56,7 +56,10 @@ pub(super) fn indent<'a>(value: &Value<'a>, arguments: Arguments<'a>) -> Result<
 fn indentation<'a>(width: &Value<'a>) -> Result<Text<'a>> {
     match width {
         Value::Text(_) => separator(width),
-        _ => Operator::Multiply.apply(" ".into(), width.clone())?.into_text(),
+        Value::Bool(_) | Value::Int(_) => {
+            Operator::Multiply.apply(" ".into(), width.clone())?.into_text()
+        }
+        _ => refuse!("a {} as an indent", width.type_name()),
     }
 }
 

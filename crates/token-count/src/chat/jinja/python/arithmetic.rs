@@ -125,13 +125,8 @@ impl Operator {
     fn on_numbers<'a>(self, left: Number, right: Number) -> Result<Option<Value<'a>>> {
         let x = left.to_float();
         let y = right.to_float();
-        match self {
-            Self::Divide | Self::FloorDivide | Self::Modulo if y == 0.0 => {
-                fail!("division by zero")
-            }
-            // Jinja gives `(-2) ** n` the wrong sign, but only where the base is a constant.
-            Self::Power if x.is_sign_negative() => refuse!("`**` with a negative base"),
-            _ => {}
+        if y == 0.0 && matches!(self, Self::Divide | Self::FloorDivide | Self::Modulo) {
+            fail!("division by zero");
         }
         if let (Number::Int(left), Number::Int(right)) = (left, right)
             && let Some(exact) = self.on_integers(left, right)?

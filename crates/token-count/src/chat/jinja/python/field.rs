@@ -1,7 +1,7 @@
 //! One field of a format, such as `%5.2f` or `{:>8}`.
 
 use super::lookup::characters;
-use super::print::widen_exponent;
+use super::print::{float, widen_exponent};
 use super::{Buffer, Number, Value};
 use crate::chat::jinja::{Error, Result, fail, limits, refuse};
 
@@ -14,7 +14,7 @@ pub(super) fn write_with_spec(value: Value<'_>, spec: &str, out: &mut Buffer) ->
         return out.push(&value.into_text()?);
     }
     let unsupported =
-        || Error::unsupported(format_args!("the format `{spec}` of a {}", value.type_name()));
+        || Error::unsupported(format_args!("the format `{spec}` of this {}", value.type_name()));
     let field = Field::after_colon(spec)?.ok_or_else(unsupported)?;
     match (&value, value.as_number(), field.kind) {
         (Value::Text(text), _, None | Some('s')) if field.sign.is_empty() && !field.has_zero => {
@@ -24,6 +24,9 @@ pub(super) fn write_with_spec(value: Value<'_>, spec: &str, out: &mut Buffer) ->
             if field.precision.is_none() =>
         {
             field.write_int(number, out)
+        }
+        (_, Some(Number::Float(number)), None) if field.precision.is_none() => {
+            field.write_float(number, out)
         }
         (_, Some(number), Some('f' | 'e')) => field.write_float(number.to_float(), out),
         _ => Err(unsupported()),
@@ -128,7 +131,8 @@ impl Field {
         let places = self.precision.unwrap_or(6);
         let digits = match self.kind {
             Some('e') => widen_exponent(format!("{size:.places$e}")),
-            _ => format!("{size:.places$}"),
+            Some(_) => format!("{size:.places$}"),
+            None => float(size),
         };
         self.write_number(if number.is_sign_negative() { "-" } else { self.sign }, &digits, out)
     }

@@ -2,7 +2,7 @@
 
 use super::methods::Method;
 use super::{Range, Text, Value};
-use crate::chat::jinja::{Error, Result, limits, refuse};
+use crate::chat::jinja::{Result, limits, refuse};
 
 #[rustfmt::skip]
 const STR_METHODS: [&str; 47] = [
@@ -62,6 +62,9 @@ impl<'a> Value<'a> {
     /// The sandbox makes the methods that change a list or a dict undefined.
     fn real_attribute(&self, name: &Text<'a>) -> Result<Option<Self>> {
         let is_method = match (self, &**name) {
+            (Self::Undefined(_), name) if name.starts_with('_') => {
+                refuse!("`{name}` of an undefined value")
+            }
             (Self::Undefined(_), _) => return Err(self.is_not("a value with attributes")),
             (Self::Namespace(fields), _) => {
                 return Ok(fields.borrow().get(&name.clone().into())?.cloned());
@@ -76,16 +79,18 @@ impl<'a> Value<'a> {
             }
             (Self::Text(text), "escape" | "striptags" | "unescape") => text.is_markup,
             (Self::Text(_), name) => STR_METHODS.contains(&name),
+            (Self::Sequence(pair), "grouper") if pair.is_group => return Ok(pair.first().cloned()),
+            (Self::Sequence(pair), "list") if pair.is_group => return Ok(pair.last().cloned()),
             (Self::Sequence(items), name) if !items.kind.is_view() => {
                 matches!(name, "count" | "index") || (name == "copy" && self.as_tuple().is_none())
             }
             (Self::Range(_), "count" | "index") => true,
             (Self::None | Self::Method(_), _) => false,
             (Self::Macro(_) | Self::Function(_), name) => {
-                refuse!("`{name}` of a {}", self.type_name())
+                refuse!("`{name}` of this {}", self.type_name())
             }
             (_, name) if OTHER_ATTRIBUTES.split(' ').any(|known| known == name) => {
-                refuse!("`{name}` of a {}", self.type_name())
+                refuse!("`{name}` of this {}", self.type_name())
             }
             _ => false,
         };
@@ -94,6 +99,12 @@ impl<'a> Value<'a> {
 
     /// `a[start:stop:step]`.
     pub(crate) fn slice(&self, bounds: &[Self; 3]) -> Result<Self> {
+        // Jinja fails on what is refused here too, except among constants, where it gives an undefined value.
+        if let Some(bound) = bounds.iter().find(|bound| {
+            !matches!(bound, Self::None | Self::Bool(_) | Self::Int(_) | Self::Undefined(_))
+        }) {
+            refuse!("a {} as the bound of a slice", bound.type_name());
+        }
         match self {
             Self::Text(text) => Ok(slice_text(text, positions(bounds, self.len()?)?)?.into()),
             Self::Sequence(items) if !items.kind.is_view() => {
@@ -109,8 +120,7 @@ impl<'a> Value<'a> {
                 Ok(Self::Range(Range::new(start, stop, narrow(step)?)?))
             }
             Self::Undefined(_) => Err(self.is_not("a string or a list")),
-            // Jinja fails here too, unless the value is a constant.
-            _ => Err(Error::unsupported(format_args!("a slice of {}", self.type_name()))),
+            _ => refuse!("a slice of {}", self.type_name()),
         }
     }
 }

@@ -55,7 +55,7 @@ impl<'a> Method<'a> {
                 }
                 fail!("`index` does not find its argument")
             }
-            (receiver, _) => refuse!("the method `{name}` of a {}", receiver.type_name()),
+            (receiver, _) => refuse!("the method `{name}` of this {}", receiver.type_name()),
         }
     }
 }

@@ -35,6 +35,8 @@ impl Kind {
 
 pub(crate) struct Sequence<'a> {
     pub(crate) kind: Kind,
+    /// Whether it is a pair from `groupby`, whose items have names.
+    pub(crate) is_group: bool,
     pub(super) depth: usize,
     items: Vec<Value<'a>>,
     memory: Memory,
@@ -42,7 +44,13 @@ pub(crate) struct Sequence<'a> {
 
 impl<'a> Sequence<'a> {
     pub(crate) fn new(kind: Kind) -> Result<Self> {
-        Ok(Self { kind, depth: 1, items: Vec::new(), memory: Memory::take(2 * size_of::<Self>())? })
+        Ok(Self {
+            kind,
+            is_group: false,
+            depth: 1,
+            items: Vec::new(),
+            memory: Memory::take(2 * size_of::<Self>())?,
+        })
     }
 
     pub(crate) fn collect(

@@ -29,7 +29,7 @@ impl<'a> Text<'a> {
             }
             "splitlines" => {
                 let [keeps_ends] = arguments.bind(name, [("keepends", Some(false.into()))])?;
-                let lines = lines(self, keeps_ends.integer()? != 0);
+                let lines = lines(self, keeps_ends.flag()?);
                 Value::collect(Kind::List, lines.map(|line| Ok(self.part(line)?.into())))
             }
             "removeprefix" | "removesuffix" => {

@@ -163,6 +163,14 @@ impl<'a> Value<'a> {
         Ok(usize::try_from(self.integer()?.max(0)).unwrap_or(usize::MAX))
     }
 
+    /// An option that Python up to 3.11 reads as an integer of 32 bits, and later ones as any value.
+    pub(crate) fn flag(&self) -> Result<bool> {
+        match self.as_int().map(i32::try_from) {
+            Some(Ok(number)) => Ok(number != 0),
+            _ => refuse!("this {} in place of `true` or `false`", self.type_name()),
+        }
+    }
+
     /// An argument that must be a string.
     pub(crate) fn text(&self) -> Result<&Text<'a>> {
         match self {

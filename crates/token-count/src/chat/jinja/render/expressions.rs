@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::Frame;
 use crate::chat::jinja::limits::MAX_ARGUMENTS;
-use crate::chat::jinja::python::{Arguments, Comparison, Dict, Kind, Value};
+use crate::chat::jinja::python::{Arguments, Comparison, Dict, Kind, Operator, Value};
 use crate::chat::jinja::syntax::{ArgumentList, Expression, Step};
 use crate::chat::jinja::{Result, builtins, fail, limits, refuse};
 
@@ -77,6 +77,13 @@ impl<'a> Frame<'a> {
             Step::Not => Ok((!value.is_true()?).into()),
             Step::Minus => value.map_number(i128::checked_neg, |number| -number),
             Step::Plus => value.map_number(Some, |number| number),
+            // Jinja gives `(-2) ** n` the wrong sign if the base is a constant and the exponent is not.
+            Step::Binary(Operator::Power, exponent)
+                if !matches!(exponent, Expression::Int(_))
+                    && value.number()?.to_float().is_sign_negative() =>
+            {
+                refuse!("`**` with a negative base and this exponent")
+            }
             Step::Binary(operator, right) => operator.apply(value, self.evaluate(right)?),
             Step::And(right) if value.is_true()? => self.evaluate(right),
             Step::Or(right) if !value.is_true()? => self.evaluate(right),
@@ -125,9 +132,7 @@ impl<'a> Frame<'a> {
                 arguments.keywords.push((name.clone(), value.clone()));
             }
         }
-        if arguments.positional.len() + arguments.keywords.len() > MAX_ARGUMENTS {
-            fail!("a call has more than the limit of {MAX_ARGUMENTS} arguments");
-        }
+        limits::check_arguments(arguments.positional.len() + arguments.keywords.len())?;
         if let Some((name, _)) =
             arguments.keywords.iter().find(|(name, _)| RESERVED_KEYWORDS.contains(&&**name))
         {
@@ -144,7 +149,7 @@ impl<'a> Frame<'a> {
             Value::Function(name) => {
                 let result = builtins::function(name, arguments)?;
                 if let Value::Namespace(namespace) = &result {
-                    self.context.namespaces.borrow_mut().push(namespace.clone());
+                    self.context.keep(namespace.clone());
                 }
                 Ok(result)
             }

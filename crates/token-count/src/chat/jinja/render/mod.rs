@@ -42,7 +42,6 @@ impl Template {
             let outcome = frame
                 .enter(&self.body)
                 .and_then(|frame| frame.run(&self.body.statements, &mut out));
-            // Namespaces may hold one another, in a ring or in a chain too long to drop by recursion.
             for namespace in frame.context.namespaces.borrow().iter() {
                 namespace.borrow_mut().clear();
             }
@@ -59,9 +58,23 @@ struct Context<'a> {
     template: &'a Template,
     /// The value of each name where no scope has it.
     globals: Vec<Value<'a>>,
+    /// They may hold one another, in a ring or in a chain too long to drop by recursion. Held here too,
+    /// each is dropped on its own.
     namespaces: RefCell<Vec<Rc<Namespace<'a>>>>,
     /// How many macros are running.
     calls: Cell<usize>,
+}
+
+impl<'a> Context<'a> {
+    fn keep(&self, namespace: Rc<Namespace<'a>>) {
+        let mut namespaces = self.namespaces.borrow_mut();
+        if namespaces.len() == namespaces.capacity() {
+            namespaces.retain(|kept| Rc::strong_count(kept) > 1);
+            let in_use = namespaces.len();
+            namespaces.reserve(in_use);
+        }
+        namespaces.push(namespace);
+    }
 }
 
 /// The variables of one run of a block.

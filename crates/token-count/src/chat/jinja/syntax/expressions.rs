@@ -8,7 +8,7 @@ use super::scopes::Use;
 use super::{ArgumentList, Expression, Name, Step};
 use crate::chat::jinja::builtins::{JINJA_FILTERS, JINJA_TESTS};
 use crate::chat::jinja::python::{Comparison, Operator};
-use crate::chat::jinja::{Error, Result, fail, refuse};
+use crate::chat::jinja::{Error, Result, fail, limits, refuse};
 
 /// From the loosest to the tightest. All group from the left, even `**`.
 const PRECEDENCE: [&[Operator]; 4] = [
@@ -260,6 +260,7 @@ impl<'s> Parser<'s> {
         let mut keywords = HashSet::new();
         self.expect("(")?;
         self.separated(")", |parser| {
+            limits::check_arguments(list.positional.len() + list.keywords.len())?;
             if list.more_keywords.is_some() {
                 fail!("an argument follows one with `**`");
             } else if parser.take("**") {

@@ -7,7 +7,8 @@
 use std::collections::{HashMap, HashSet};
 
 use super::Name;
-use crate::chat::jinja::{Result, refuse};
+use crate::chat::jinja::limits::MAX_NAMES;
+use crate::chat::jinja::{Result, fail, refuse};
 
 #[derive(Default)]
 struct Scope {
@@ -29,6 +30,8 @@ pub(super) struct Scopes<'s> {
     names: HashMap<&'s str, Name>,
     /// Each use of `caller`, `varargs` and `kwargs`, in the source's order.
     implicit_uses: Vec<(Name, Use)>,
+    /// How many `for` tags are being read.
+    pub(super) open_loops: usize,
 }
 
 impl<'s> Scopes<'s> {
@@ -50,10 +53,12 @@ impl<'s> Scopes<'s> {
     /// The name for one use of a variable.
     pub(super) fn variable(&mut self, spelling: &'s str, usage: Use) -> Result<Name> {
         let name = self.name(spelling);
-        if spelling == "self" {
+        if name.0 == MAX_NAMES {
+            fail!("it has more than the limit of {MAX_NAMES} variables");
+        } else if spelling == "self" {
             refuse!("the variable `self`");
-        } else if name == Name::LOOP && usage == Use::Write {
-            refuse!("assigning to `loop`");
+        } else if name == Name::LOOP && usage == Use::Write && self.open_loops > 0 {
+            refuse!("assigning to `loop` in a loop");
         } else if is_implicit(name) {
             self.implicit_uses.push((name, usage));
         }

@@ -96,6 +96,7 @@ impl Parser<'_> {
     }
 
     fn for_tag(&mut self) -> Result<Action> {
+        self.scopes.open_loops += 1;
         let target = self.targets(Self::target)?;
         self.expect("in")?;
         let items = self.tuple(Self::or)?;
@@ -121,6 +122,7 @@ impl Parser<'_> {
             self.expect("endfor")?;
             None
         };
+        self.scopes.open_loops -= 1;
         Ok(Action::For(Box::new(For { target, items, condition, is_recursive, body, otherwise })))
     }
 
