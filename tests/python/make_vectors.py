@@ -14,6 +14,7 @@ import numpy as np
 from suites import (
     Context,
     cache_stats,
+    jinja,
     kv_blocks,
     kv_layouts,
     llama,
@@ -24,6 +25,7 @@ from suites import (
 
 SUITES = {
     "cache_stats": cache_stats.cases,
+    "jinja": jinja.cases,
     "kv_blocks": kv_blocks.cases,
     "llama": llama.cases,
     "setbpe": setbpe.cases,
