@@ -41,6 +41,7 @@ pub(super) fn reset() {
 }
 
 /// A longer chat may take more.
+#[inline]
 pub(super) fn allow_for(chat_bytes: usize) {
     let steps = chat_bytes.saturating_mul(STEPS_PER_CHAT_BYTE);
     STEPS_LEFT.set(STEPS_LEFT.get().saturating_add(steps).min(MAX_STEPS));
@@ -65,6 +66,7 @@ pub(super) fn scan(text: &str) -> Result<()> {
 }
 
 /// For work at the speed of copying memory.
+#[inline]
 pub(super) fn skim(bytes: usize) -> Result<()> {
     spend(1 + bytes / 128)
 }
@@ -80,6 +82,7 @@ impl Memory {
         Ok(memory)
     }
 
+    #[inline]
     pub(super) fn grow(&mut self, bytes: usize) -> Result<()> {
         let Some(left) = MEMORY_LEFT.get().checked_sub(bytes) else {
             fail!("it takes more memory than the limit for a chat of this size");
@@ -105,12 +108,18 @@ pub(super) fn deeper<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
         fail!("it recurses past the limit of {MAX_DEPTH} levels");
     }
     DEPTH.set(depth + 1);
-    let result = stacker::maybe_grow(512 << 10, 4 << 20, work);
+    // The margin also covers the levels until the next check.
+    let result = if depth.is_multiple_of(8) {
+        stacker::maybe_grow(768 << 10, 4 << 20, work)
+    } else {
+        work()
+    };
     DEPTH.set(depth);
     result
 }
 
 /// The depth of a value that holds others, given theirs.
+#[inline]
 pub(super) fn depth_around(inner: usize) -> Result<usize> {
     if inner >= MAX_VALUE_DEPTH {
         fail!("a value is nested past the limit of {MAX_VALUE_DEPTH} levels");

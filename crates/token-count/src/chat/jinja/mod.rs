@@ -21,16 +21,21 @@ pub(super) use syntax::Template;
 
 pub(super) type Result<T> = std::result::Result<T, Error>;
 
-#[derive(Clone, Debug)]
-pub(crate) struct Error {
-    message: Box<str>,
+/// Boxed, so that a result fits in registers.
+#[derive(Debug)]
+pub(crate) struct Error(Box<Cause>);
+
+#[derive(Debug)]
+struct Cause {
+    message: String,
     line: Option<usize>,
 }
 
 impl Error {
     /// For what is an error in Python too, or is past a limit.
+    #[cold]
     fn new(message: impl fmt::Display) -> Self {
-        Self { message: message.to_string().into(), line: None }
+        Self(Box::new(Cause { message: message.to_string(), line: None }))
     }
 
     /// For what Python may render.
@@ -40,16 +45,16 @@ impl Error {
 
     /// The innermost line is kept.
     fn on_line(mut self, line: usize) -> Self {
-        self.line.get_or_insert(line);
+        self.0.line.get_or_insert(line);
         self
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.line {
-            Some(line) => write!(f, "{} (line {line})", self.message),
-            None => f.write_str(&self.message),
+        match self.0.line {
+            Some(line) => write!(f, "{} (line {line})", self.0.message),
+            None => f.write_str(&self.0.message),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::hash::{Hash, Hasher};
 
-use indexmap::IndexMap;
+use indexmap::{Equivalent, IndexMap};
 
 use super::{Kind, Value, truncate};
 use crate::chat::jinja::limits::{self, Memory};
@@ -31,7 +31,16 @@ impl<'a> Dict<'a> {
     }
 
     pub(crate) fn get(&self, key: &Value<'a>) -> Result<Option<&Value<'a>>> {
-        Ok(self.entries.get(&Key::new(key.clone())?))
+        match key {
+            Value::Text(name) => self.field(name),
+            _ => Ok(self.entries.get(&Key::new(key.clone())?)),
+        }
+    }
+
+    /// As [`Self::get`], for the commonest kind of key.
+    pub(super) fn field(&self, name: &str) -> Result<Option<&Value<'a>>> {
+        limits::skim(name.len())?;
+        Ok(self.entries.get(&FieldName(name)))
     }
 
     pub(crate) fn clear(&mut self) {
@@ -105,7 +114,7 @@ impl Hash for Key<'_> {
 
 fn hash(value: &Value<'_>, state: &mut impl Hasher) {
     match value {
-        Value::Text(text) => text.hash(state),
+        Value::Text(text) => FieldName(text).hash(state),
         Value::Float(number) => match truncate(*number) {
             Ok(whole) if number.fract() == 0.0 => Some(whole).hash(state),
             _ => number.to_bits().hash(state),
@@ -128,3 +137,12 @@ impl PartialEq for Key<'_> {
 }
 
 impl Eq for Key<'_> {}
+
+#[derive(Hash)]
+struct FieldName<'n>(&'n str);
+
+impl Equivalent<Key<'_>> for FieldName<'_> {
+    fn equivalent(&self, key: &Key<'_>) -> bool {
+        matches!(&key.0, Value::Text(text) if **text == *self.0)
+    }
+}

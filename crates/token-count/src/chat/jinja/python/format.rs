@@ -42,7 +42,7 @@ fn named_value<'v, 'a>(rest: &mut &str, values: &'v Value<'a>) -> Result<&'v Val
         refuse!("this name after `%`");
     };
     *rest = after;
-    let value = values.dict()?.get(&Text::copy(name)?.into())?;
+    let value = values.dict()?.field(name)?;
     value.ok_or_else(|| Error::new(format_args!("`%` has no value for `{name}`")))
 }
 

@@ -26,7 +26,7 @@ impl<'a> Value<'a> {
             return Ok(found);
         }
         if let Self::Dict(dict) = self
-            && let Some(found) = dict.get(&name.clone().into())?
+            && let Some(found) = dict.field(&name)?
         {
             if name.starts_with("__") && name.ends_with("__") {
                 refuse!("the attribute `{}`", &*name);
@@ -67,7 +67,7 @@ impl<'a> Value<'a> {
             }
             (Self::Undefined(_), _) => return Err(self.is_not("a value with attributes")),
             (Self::Namespace(fields), _) => {
-                return Ok(fields.borrow().get(&name.clone().into())?.cloned());
+                return Ok(fields.borrow().field(name)?.cloned());
             }
             (Self::Loop(_), "cycle" | "changed") => true,
             (Self::Loop(state), name) => return state.attribute(name),

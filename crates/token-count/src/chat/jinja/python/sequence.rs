@@ -57,21 +57,28 @@ impl<'a> Sequence<'a> {
         kind: Kind,
         items: impl IntoIterator<Item = Result<Value<'a>>>,
     ) -> Result<Self> {
+        let items = items.into_iter();
         let mut sequence = Self::new(kind)?;
+        sequence.reserve(items.size_hint().0)?;
         for item in items {
             sequence.push(item?)?;
         }
         Ok(sequence)
     }
 
+    #[inline]
     pub(crate) fn push(&mut self, item: Value<'a>) -> Result<()> {
         self.depth = self.depth.max(limits::depth_around(item.depth())?);
         if self.items.len() == self.items.capacity() {
-            let more = self.items.len().max(2);
-            self.memory.grow(more * size_of::<Value<'_>>())?;
-            self.items.reserve_exact(more);
+            self.reserve(self.items.len().max(2))?;
         }
         self.items.push(item);
+        Ok(())
+    }
+
+    fn reserve(&mut self, more: usize) -> Result<()> {
+        self.memory.grow(more.saturating_mul(size_of::<Value<'_>>()))?;
+        self.items.reserve_exact(more);
         Ok(())
     }
 

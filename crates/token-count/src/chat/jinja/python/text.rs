@@ -100,7 +100,8 @@ impl<'a> Text<'a> {
             return Ok(self);
         }
         let mut buffer = Buffer::default();
-        buffer.reserve(self.len() + more.len())?;
+        // A short ending usually follows, such as the end of a turn.
+        buffer.reserve(self.len() + more.len() + 64)?;
         buffer.push(&self)?;
         buffer.push(more)?;
         Ok(Self::from(buffer).with_markup(self.is_markup))

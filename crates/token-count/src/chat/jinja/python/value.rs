@@ -98,6 +98,7 @@ impl<'a> Value<'a> {
     }
 
     /// How deep a walk of the value goes, or dropping it. Namespaces and loops are emptied apart.
+    #[inline]
     pub(crate) fn depth(&self) -> usize {
         match self {
             Self::Sequence(sequence) => sequence.depth,
@@ -112,6 +113,7 @@ impl<'a> Value<'a> {
         matches!(self, Self::Undefined(_))
     }
 
+    #[inline]
     pub(crate) fn is_true(&self) -> Result<bool> {
         Ok(match self {
             Self::Undefined(_) | Self::None => false,

@@ -44,7 +44,9 @@ impl<'a> Frame<'a> {
                         return self.run(&branch.body, out);
                     }
                 }
-                return self.run(otherwise, out);
+                if !otherwise.is_empty() {
+                    return self.run(otherwise, out);
+                }
             }
             Action::For(tag) => return self.run_loop(tag, &self.evaluate(&tag.items)?, 0, out),
             Action::Break => return Ok(Flow::Break),
