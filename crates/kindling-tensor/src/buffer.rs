@@ -4,7 +4,7 @@ use std::fmt;
 use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut};
 
-use burn::tensor::{AllocationProperty, Bytes, Device, Tensor, TensorData};
+use burn::tensor::{AllocationProperty, Bytes, DType, Device, Tensor, TensorData};
 use burn_std::{AccessError, AccessPolicy, AllocationController};
 use memmap2::MmapMut;
 
@@ -64,15 +64,16 @@ impl Buffer {
         if dtype.bytes_in(&shape) != Some(self.len) {
             return Err(Error::WrongLength { bytes: self.len, shape: shape.into(), dtype });
         }
-        let (buffer, dtype) = if dtype == FloatType::F32 || device.supports_dtype(dtype) {
-            (self, dtype.into())
-        } else {
-            let mut wide = Self::for_shape(&shape, FloatType::F32)?;
-            dtype.widen(&self, bytemuck::cast_slice_mut(&mut wide));
-            (wide, FloatType::F32.into())
-        };
+        let (buffer, dtype): (Self, DType) =
+            if dtype == FloatType::F32 || device.supports_dtype(dtype) {
+                (self, dtype.into())
+            } else {
+                let mut wide = Self::for_shape(&shape, FloatType::F32)?;
+                dtype.widen(&self, bytemuck::cast_slice_mut(&mut wide));
+                (wide, FloatType::F32.into())
+            };
         let len = buffer.len;
-        check_fits(device, len)?;
+        check_fits(device, &shape, dtype)?;
         // SAFETY: all `len` bytes of a buffer are initialised.
         let bytes = unsafe { Bytes::from_controller(Box::new(Lent(buffer)), len) };
         Ok(Tensor::from_data(TensorData::from_bytes(bytes, shape, dtype), (device, dtype)))

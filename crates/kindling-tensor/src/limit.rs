@@ -1,14 +1,15 @@
 //! How large a tensor a device can hold.
 
-use burn::tensor::Device;
+use burn::tensor::{DType, Device};
 
 use crate::Error;
 
-/// Fails if a tensor of so many bytes is past the limit of one buffer on `device`. burn would make such a
-/// tensor without complaint, and fail where it is next read.
+/// Fails if a tensor of this shape and type is past the limit of one buffer on `device`. burn would make
+/// such a tensor without complaint, and fail where it is next read.
 ///
 /// A GPU's limit is known with this crate's feature `wgpu` or `cuda`.
-pub fn check_fits(device: &Device, bytes: usize) -> Result<(), Error> {
+pub fn check_fits(device: &Device, shape: &[usize], dtype: impl Into<DType>) -> Result<(), Error> {
+    let bytes = shape.iter().fold(dtype.into().size(), |bytes, &len| bytes.saturating_mul(len));
     match buffer_limit(device) {
         Some(limit) if bytes as u64 > limit => Err(Error::TooLargeForDevice { bytes, limit }),
         _ => Ok(()),

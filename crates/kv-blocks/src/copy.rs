@@ -48,7 +48,7 @@ pub(crate) fn join(pieces: &[&Kv]) -> Result<Kv, Error> {
             None => {
                 let first = side(pieces[0]);
                 let numbers: usize = tensors().map(|tensor| tensor.shape().num_elements()).sum();
-                check_fits(&first.device(), numbers * first.dtype().size())?;
+                check_fits(&first.device(), &[numbers], first.dtype())?;
                 Ok(Tensor::cat(tensors().cloned().collect(), TOKENS))
             }
         }

@@ -53,4 +53,7 @@ pub enum Error {
     Unfinished { steps: usize, horizon: usize },
     #[error("{0}")]
     BadSetting(String),
+    #[cfg(feature = "burn")]
+    #[error(transparent)]
+    Tensor(#[from] kindling_tensor::Error),
 }

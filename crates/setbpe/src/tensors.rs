@@ -1,6 +1,7 @@
 //! Tokens and masks as burn tensors.
 
 use burn::tensor::{Bool, Device, Int, Tensor, TensorData};
+use kindling_tensor::check_fits;
 use rayon::prelude::*;
 
 use crate::{Codec, Episode, Error, Escapes};
@@ -49,6 +50,7 @@ pub fn forbidden_next(
     if masks.iter().any(|mask| mask.len() != vocab_size) {
         return Err(Error::BadSetting("the decoders' codecs differ in vocabulary size".into()));
     }
+    check_fits(device, &[decoders.len(), vocab_size], device.settings().bool_dtype)?;
     let forbidden: Vec<_> = masks.concat().into_iter().map(|is_valid| !is_valid).collect();
     Ok(Tensor::from_data(TensorData::new(forbidden, [decoders.len(), vocab_size]), device))
 }
@@ -65,6 +67,7 @@ impl Codec {
         let batch = TokenBatch::new(&sequences, device);
         let shape @ [_, longest, vocab_size] =
             [episodes.len(), batch.ids.dims()[1], self.vocab_size()];
+        check_fits(device, &shape, device.settings().bool_dtype)?;
         let mut forbidden = vec![false; shape.iter().product()];
         let rows =
             forbidden.par_chunks_mut((longest * vocab_size).max(1)).zip(episodes).zip(&sequences);

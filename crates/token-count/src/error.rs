@@ -53,4 +53,7 @@ pub enum Error {
     BadSetting(String),
     #[error("the KV cache of {tokens} tokens would take more than 2^64 bytes")]
     Overflow { tokens: u64 },
+    #[cfg(feature = "burn")]
+    #[error(transparent)]
+    Tensor(#[from] kindling_tensor::Error),
 }

@@ -41,6 +41,7 @@ impl TokenCounter {
             }
         }
         let shape @ [_, longest] = [rows.len(), rows.iter().map(Vec::len).max().unwrap_or(0)];
+        kindling_tensor::check_fits(device, &shape, device.settings().int_dtype)?;
         let (mut ids, mut mask) =
             (vec![options.pad_id; rows.len() * longest], vec![false; rows.len() * longest]);
         for (number, row) in rows.iter().enumerate() {

@@ -1,7 +1,7 @@
 //! A block on its way to the disk or the shared tier.
 
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use super::layout;
 use super::payload::Payload;
@@ -23,10 +23,32 @@ pub(super) struct Job {
     pub(super) place: Place,
     pub(super) payload: Arc<Payload>,
     /// The blocks before it, if the disk should first see that it still has them.
-    pub(super) ancestors: Option<Arc<[Job]>>,
+    pub(super) ancestors: Option<Arc<[WeakJob]>>,
+}
+
+/// A job that keeps no block in memory.
+#[derive(Clone)]
+pub(super) struct WeakJob {
+    pub(super) place: Place,
+    payload: Weak<Payload>,
+}
+
+/// Finds a block again, in another tier.
+pub(super) type Recover<'a> = &'a dyn Fn(&Place) -> Option<Arc<Payload>>;
+
+impl WeakJob {
+    /// The job, if RAM or a sequence still has its block, or `recover` finds it.
+    pub(super) fn upgrade(&self, recover: Recover<'_>) -> Option<Job> {
+        let payload = self.payload.upgrade().or_else(|| recover(&self.place))?;
+        Some(Job { place: self.place.clone(), payload, ancestors: None })
+    }
 }
 
 impl Job {
+    pub(super) fn downgrade(&self) -> WeakJob {
+        WeakJob { place: self.place.clone(), payload: Arc::downgrade(&self.payload) }
+    }
+
     /// What comes before the keys and values in its file.
     pub(super) fn header(&self) -> io::Result<Vec<u8>> {
         let Self { place, payload, .. } = self;

@@ -26,6 +26,7 @@ use std::borrow::Cow;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread::JoinHandle;
+use std::time::Instant;
 
 use self::disk::Disk;
 pub use self::options::StoreOptions;
@@ -163,9 +164,14 @@ impl Store {
     /// fails makes every flush fail, until it is stored or [discarded](Self::discard_failed_writes).
     /// Inserting it again is another way to store it.
     pub fn flush(&self) -> Result<(), Error> {
-        let on_disk = self.shared().disk.as_ref().map_or(Ok(()), |disk| disk.flush(self.shared()));
-        let shared =
-            self.shared().remote.as_ref().map_or(Ok(()), |remote| remote.flush(self.shared()));
+        let start = Instant::now();
+        let on_disk =
+            self.shared().disk.as_ref().map_or(Ok(()), |disk| disk.flush(self.shared(), start));
+        let shared = self
+            .shared()
+            .remote
+            .as_ref()
+            .map_or(Ok(()), |remote| remote.flush(self.shared(), start));
         match (on_disk, shared) {
             (Err(disk), Err(shared)) => {
                 Err(Error::BothTiersFailed { disk: Box::new(disk), shared: Box::new(shared) })

@@ -8,6 +8,7 @@ use super::budget::{Budget, Limit};
 use super::disk::Disk;
 use super::layout::{self, TEMPORARY_FILE};
 use super::ledger::{LEDGER_BYTES, LOCK_TIMEOUT, Ledger};
+use super::queue::is_out_of_space;
 use super::state::Shared;
 use crate::durable::remove_if_present;
 use crate::key::{Key, Link};
@@ -201,8 +202,4 @@ impl Drop for Turn<'_> {
             self.turns.seen = Some(ledger.changes());
         }
     }
-}
-
-fn is_out_of_space(error: &io::Error) -> bool {
-    matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
 }

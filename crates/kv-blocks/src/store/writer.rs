@@ -51,7 +51,8 @@ impl Disk {
             let link = chain.links[depth];
             let mut job = chain.job(depth);
             if prefix == Prefix::Unchecked && depth > 0 {
-                job.ancestors = Some((0..depth).map(|earlier| chain.job(earlier)).collect());
+                job.ancestors =
+                    Some((0..depth).map(|earlier| chain.job(earlier).downgrade()).collect());
             }
             prefix = Prefix::Checked;
             let size = layout::size_of(&self.folder, link);
@@ -72,15 +73,15 @@ impl Disk {
             && layout::size_of(&self.folder, link).is_none()
     }
 
-    pub(super) fn flush(&self, shared: &Shared) -> Result<(), Error> {
-        let outcome = self.queue.flush(&|place| shared.at_hand(&place.link.key));
+    pub(super) fn flush(&self, shared: &Shared, start: Instant) -> Result<(), Error> {
+        let outcome = self.queue.flush(start, &|place| shared.at_hand(&place.link.key));
         self.note_use();
         // A block that was skipped as present may be the unsynced rename of a process that was killed.
         let synced = self.files.sync_folder(&self.folder).map_err(Error::io(&self.folder));
         let Err(unstored) = outcome else { return synced };
-        let failed_write = |Failure { place, cause, .. }| FailedWrite {
-            path: layout::path_of(&self.folder, place.link),
-            block: place.depth,
+        let failed_write = |Failure { job, cause }| FailedWrite {
+            path: layout::path_of(&self.folder, job.place.link),
+            block: job.place.depth,
             cause,
         };
         let failures = unstored.first.into_iter().map(failed_write).collect();
@@ -139,8 +140,10 @@ impl Disk {
 
 fn write_job(shared: &Shared, turn: &mut Turn<'_>, job: &Job) -> io::Result<()> {
     for ancestor in job.ancestors.as_deref().unwrap_or_default() {
-        if !turn.has_file(ancestor.place.link) {
-            write_job(shared, turn, ancestor)?;
+        if !turn.has_file(ancestor.place.link)
+            && let Some(ancestor) = ancestor.upgrade(&|place| shared.at_hand(&place.link.key))
+        {
+            write_job(shared, turn, &ancestor)?;
         }
     }
     let link = job.place.link;

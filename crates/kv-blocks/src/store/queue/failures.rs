@@ -1,14 +1,12 @@
 //! The blocks that a tier was given and does not have.
 
 use std::io;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::Recover;
 use crate::key::Key;
-use crate::store::job::{Job, Place};
-use crate::store::payload::Payload;
+use crate::store::job::{Job, WeakJob};
 
 /// So many are remembered one by one. Any more are only counted, until they are discarded.
 const MOST_REMEMBERED: usize = 1 << 18;
@@ -16,17 +14,13 @@ const MOST_REPORTED: usize = 1000;
 
 #[derive(Clone)]
 pub(in crate::store) struct Failure {
-    pub(in crate::store) place: Place,
+    pub(in crate::store) job: WeakJob,
     pub(in crate::store) cause: Arc<io::Error>,
-    /// It is at hand while RAM or a sequence has it, and takes no memory of its own.
-    payload: Weak<Payload>,
 }
 
 impl Failure {
-    /// The job again, if its block can be found.
-    pub(super) fn job(&self, recover: Recover<'_>) -> Option<Job> {
-        let payload = self.payload.upgrade().or_else(|| recover(&self.place))?;
-        Some(Job { place: self.place.clone(), payload, ancestors: None })
+    pub(super) fn key(&self) -> Key {
+        self.job.place.link.key
     }
 }
 
@@ -64,8 +58,7 @@ impl Failures {
 
     pub(super) fn add(&mut self, job: &Job, cause: Arc<io::Error>) {
         let key = job.place.link.key;
-        let failure =
-            Failure { place: job.place.clone(), cause, payload: Arc::downgrade(&job.payload) };
+        let failure = Failure { job: job.downgrade(), cause };
         if self.by_key.len() < MOST_REMEMBERED || self.contains(&key) {
             self.by_key.insert(key, failure);
         } else {
@@ -93,16 +86,14 @@ impl Failures {
         count
     }
 
-    pub(super) fn heads_first(&self) -> Vec<Failure> {
-        let mut failures: Vec<_> = self.by_key.values().cloned().collect();
-        failures.sort_unstable_by_key(|failure| (failure.place.depth, failure.place.link.key));
-        failures
+    pub(super) fn all(&self) -> Vec<Failure> {
+        self.by_key.values().cloned().collect()
     }
 
     /// Those of `earlier` that still fail. Blocks that were given since are no concern of this flush.
     pub(super) fn report(&self, earlier: &[Failure]) -> Result<(), Unstored> {
         let left: Vec<_> =
-            earlier.iter().filter_map(|failure| self.by_key.get(&failure.place.link.key)).collect();
+            earlier.iter().filter_map(|failure| self.by_key.get(&failure.key())).collect();
         let count = left.len() + self.overflow_count;
         if count == 0 {
             return Ok(());

@@ -15,13 +15,10 @@ use cache_stats::SsdStats;
 pub(super) use self::failures::Failure;
 use self::state::State;
 use super::StoreStats;
-use super::job::{Job, Place};
+use super::job::Job;
 use super::payload::Payload;
 use crate::key::Key;
 use crate::lock;
-
-/// Finds a failed block again, in another tier.
-pub(super) type Recover<'a> = &'a dyn Fn(&Place) -> Option<Arc<Payload>>;
 
 /// Why a write was not even tried.
 #[derive(Debug, thiserror::Error)]
@@ -36,10 +33,8 @@ pub(super) enum Declined {
     QueueFull,
 }
 
-impl Declined {
-    fn of(error: &io::Error) -> Option<&Self> {
-        error.get_ref()?.downcast_ref()
-    }
+pub(super) fn is_out_of_space(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
 }
 
 /// What becomes of a block that the queue's budget has no room for.
@@ -116,7 +111,7 @@ impl WriteQueue {
                 }
             }
         }
-        state.copies.remove(&key);
+        state.unreported.remove(&key);
         if !state.is_waiting(&key) {
             self.stats().record_save();
             state.add(job, false);
@@ -133,7 +128,7 @@ impl WriteQueue {
         for job in jobs {
             if !state.is_waiting(&job.place.link.key) {
                 self.stats().record_save();
-                state.copies.insert(job.place.link.key);
+                state.unreported.insert(job.place.link.key);
                 state.add(job, false);
             }
         }
@@ -147,7 +142,10 @@ impl WriteQueue {
 
     /// Forgets the blocks that have failed, and says how many they were.
     pub(super) fn discard_failures(&self) -> usize {
-        lock(&self.state).failures.discard()
+        let state = &mut *lock(&self.state);
+        let retries = state.waiting.iter().filter(|waiting| waiting.is_retry);
+        state.unreported.extend(retries.map(|waiting| waiting.job.place.link.key));
+        state.failures.discard()
     }
 
     /// Has [`Self::serve`] return once nothing waits.

@@ -6,25 +6,25 @@ use std::sync::{Arc, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::state::{State, Waiting};
-use super::{Declined, Recover, WriteQueue};
+use super::{Declined, WriteQueue, is_out_of_space};
 use crate::lock;
-use crate::store::job::Job;
+use crate::store::job::{Job, Recover};
 
-/// The longest that the thread sleeps. After so long it also tries failed blocks again.
+/// The longest that the thread sleeps, and the first pause between rounds of retries.
 const TICK: Duration = Duration::from_secs(10);
-/// At the store's end, a tier that has timed out this lately gets no second try.
-const TIME_OUT_REMEMBERED: Duration = Duration::from_secs(30);
+const LONGEST_PAUSE: Duration = Duration::from_secs(600);
 
 impl WriteQueue {
     /// Calls `write_some` while jobs wait, and now and then while none does, until the queue is closed
     /// and empty. It should [finish](Self::finish_oldest) some of the [oldest](Self::oldest).
     pub(in crate::store) fn serve(&self, recover: Recover<'_>, mut write_some: impl FnMut()) {
-        let mut last_round = Round { start: Instant::now(), recovered: 0, was_closed: false };
+        let mut last_round =
+            Round { start: Instant::now(), recovered: 0, was_closed: false, pause: TICK };
         loop {
             let state = lock(&self.state);
             if state.waiting.is_empty() && last_round.is_another_due(&state) {
                 drop(state);
-                last_round = self.retry_some(recover);
+                last_round = self.retry_some(&last_round, recover);
                 continue;
             }
             if state.waiting.is_empty() && state.closed_at.is_some() {
@@ -45,21 +45,19 @@ impl WriteQueue {
 
     /// Queues failed blocks again, up to the budget. Those that found no room are left to a flush, for
     /// they would push out newer blocks.
-    fn retry_some(&self, recover: Recover<'_>) -> Round {
+    fn retry_some(&self, last: &Round, recover: Recover<'_>) -> Round {
         let mut state = lock(&self.state);
         state.has_deferred = false;
-        let round = Round {
-            start: Instant::now(),
-            recovered: state.failures.recovered(),
-            was_closed: state.closed_at.is_some(),
-        };
-        let failed = state.failures.heads_first();
+        let recovered = state.failures.recovered();
+        let was_closed = state.closed_at.is_some();
         drop(state);
-        let found_no_room = |cause| {
-            matches!(Declined::of(cause), Some(Declined::OverBudget | Declined::FileSystemFull))
-        };
-        self.requeue(&mut failed.iter().filter(|failure| !found_no_room(&failure.cause)), recover);
-        round
+        let failed = self.failures_heads_first();
+        let is_fruitless = !failed.is_empty() && recovered == last.recovered;
+        let pause = if is_fruitless { LONGEST_PAUSE.min(2 * last.pause) } else { TICK };
+        let mut worth_a_try = failed.iter().filter(|failure| !is_out_of_space(&failure.cause));
+        // After a panic the blocks stay failed, and this thread must go on.
+        _ = catch_unwind(AssertUnwindSafe(|| self.requeue(&mut worth_a_try, recover)));
+        Round { start: Instant::now(), recovered, was_closed, pause }
     }
 
     /// Up to `count` of the oldest jobs, and no more once they reach `bytes`.
@@ -79,7 +77,7 @@ impl WriteQueue {
     pub(in crate::store) fn finish_oldest(&self, outcome: Result<(), Arc<io::Error>>) {
         let mut state = lock(&self.state);
         let Some(Waiting { job, is_retry }) = state.take_oldest() else { return };
-        let is_copy = state.copies.remove(&job.place.link.key);
+        let is_unreported = state.unreported.remove(&job.place.link.key);
         match outcome {
             Ok(()) => {
                 self.stats().saves().add(u64::from(is_retry));
@@ -93,7 +91,7 @@ impl WriteQueue {
                 if cause.kind() == io::ErrorKind::TimedOut {
                     state.last_time_out = Some(Instant::now());
                 }
-                if !is_copy {
+                if !is_unreported {
                     state.failures.add(&job, cause);
                 }
             }
@@ -113,7 +111,7 @@ impl WriteQueue {
     }
 
     fn count_failure(&self, cause: &io::Error) {
-        if Declined::of(cause).is_some() {
+        if cause.get_ref().is_some_and(|inner| inner.is::<Declined>()) {
             self.stats().ssd_write_drops().add(1);
         } else {
             self.stats().record_save_failed();
@@ -127,16 +125,16 @@ struct Round {
     /// How many failed blocks had been stored by then.
     recovered: u64,
     was_closed: bool,
+    /// How long to wait for the next. It doubles while rounds store nothing.
+    pause: Duration,
 }
 
 impl Round {
     fn is_another_due(&self, state: &State) -> bool {
         let may_help = state.has_deferred || state.failures.recovered() > self.recovered;
-        if state.closed_at.is_none() {
-            return may_help || self.start.elapsed() >= TICK;
+        match state.closed_at {
+            None => may_help || self.start.elapsed() >= self.pause,
+            Some(_) => may_help || !self.was_closed,
         }
-        let has_timed_out =
-            state.last_time_out.is_some_and(|when| when.elapsed() < TIME_OUT_REMEMBERED);
-        !has_timed_out && (may_help || !self.was_closed)
     }
 }

@@ -21,8 +21,9 @@ pub(super) struct State {
     pub(super) waiting: VecDeque<Waiting>,
     pub(super) payloads: HashMap<Key, Arc<Payload>>,
     pub(super) bytes: u64,
-    /// Those that wait as copies of another tier's blocks. Nobody gave them, so no flush reports them.
-    pub(super) copies: HashSet<Key>,
+    /// Those that wait, but whose failure no flush should report: copies of another tier's blocks, and
+    /// retries of blocks that were discarded meanwhile.
+    pub(super) unreported: HashSet<Key>,
     pub(super) finished: u64,
     pub(super) failures: Failures,
     /// Whether a block was deferred since the last round of retries.

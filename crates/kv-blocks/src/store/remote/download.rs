@@ -157,7 +157,7 @@ impl Remote {
                     lock(&self.downloads).latency = download.start.elapsed();
                 }
                 for link in links {
-                    self.forget(&link.key);
+                    self.doubt(&link.key);
                 }
             }
             Ok(Arrival::Damaged) => {

@@ -16,7 +16,7 @@ use super::queue::WriteQueue;
 use crate::key::Key;
 use crate::{Tier, lock};
 
-/// A block may expire there, so what was seen of it is trusted for no longer.
+/// A block may expire there, so it is taken to be sound for no longer.
 const REMEMBERED_FOR: Duration = Duration::from_secs(600);
 const MOST_REMEMBERED: usize = 1 << 17;
 
@@ -56,18 +56,27 @@ impl Remote {
     fn condition(&self, key: &Key) -> Option<Condition> {
         let seen = lock(&self.seen);
         let sighting = seen.get(key)?;
-        (sighting.when.elapsed() < REMEMBERED_FOR).then_some(sighting.condition)
+        let is_stale =
+            sighting.condition == Condition::Sound && sighting.when.elapsed() >= REMEMBERED_FOR;
+        (!is_stale).then_some(sighting.condition)
     }
 
     fn remember(&self, key: Key, condition: Condition) {
         let mut seen = lock(&self.seen);
         if seen.len() >= MOST_REMEMBERED {
-            seen.clear();
+            // Forgetting a sound block costs one request. A damaged one would not be replaced.
+            seen.retain(|_, sighting| sighting.condition == Condition::PerhapsDamaged);
+            if seen.len() >= MOST_REMEMBERED / 2 {
+                seen.clear();
+            }
         }
         seen.insert(key, Sighting { condition, when: Instant::now() });
     }
 
-    fn forget(&self, key: &Key) {
-        lock(&self.seen).remove(key);
+    /// Stops taking a block to be there.
+    fn doubt(&self, key: &Key) {
+        if self.condition(key) == Some(Condition::Sound) {
+            lock(&self.seen).remove(key);
+        }
     }
 }

@@ -33,8 +33,8 @@ impl Remote {
         }
     }
 
-    pub(in crate::store) fn flush(&self, shared: &Shared) -> Result<(), Error> {
-        self.queue.flush(&|place| find_locally(shared, place)).map_err(|unstored| {
+    pub(in crate::store) fn flush(&self, shared: &Shared, start: Instant) -> Result<(), Error> {
+        self.queue.flush(start, &|place| find_locally(shared, place)).map_err(|unstored| {
             Error::NotShared { count: unstored.count, cause: unstored.first[0].cause.to_string() }
         })
     }

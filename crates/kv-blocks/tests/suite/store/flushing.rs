@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io;
+use std::sync::{Arc, Barrier};
 
 use burn::tensor::Device;
 use kv_blocks::{Error, Store, StoreOptions};
@@ -61,6 +62,30 @@ fn a_block_that_has_left_ram_must_be_given_again() {
     insert(&store, &prompt(1, 3));
     store.flush().unwrap();
     assert_eq!(tier.file_count(), 3);
+}
+
+#[test]
+fn a_discard_covers_a_retry_that_is_under_way() {
+    let tier = MockTier::new();
+    tier.puts.fail();
+    let store = tier.open();
+    insert(&store, &prompt(1, 1));
+    assert!(store.flush().is_err());
+    let meeting = Arc::new(Barrier::new(2));
+    let in_tier = Arc::clone(&meeting);
+    tier.puts.intercept(move |_| {
+        in_tier.wait();
+        in_tier.wait();
+        Err(io::Error::other("still down"))
+    });
+    std::thread::scope(|scope| {
+        scope.spawn(|| store.flush());
+        meeting.wait();
+        assert_eq!(store.discard_failed_writes(), 1);
+        tier.puts.fail();
+        meeting.wait();
+    });
+    store.flush().unwrap();
 }
 
 #[test]
