@@ -2,6 +2,7 @@
 
 #[cfg(feature = "csv")]
 pub mod csv;
+mod interrupt;
 #[cfg(feature = "npy")]
 pub mod npy;
 mod output;

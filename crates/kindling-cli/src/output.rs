@@ -1,21 +1,32 @@
+use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use tempfile::NamedTempFile;
+use tempfile::TempPath;
 
-/// No command writes these, and they may be the only copy of a recording or a cache.
+use crate::interrupt::{PartialFolder, end_if_interrupted};
+
+/// No command replaces these, as they may be the only copy of a recording or a cache.
 const DATA_EXTENSIONS: [&str; 4] = ["eng", "h5", "hdf5", "parquet"];
 
 /// A file that is written whole or not at all.
+///
+/// It is written through any link, keeps the permissions of the file that it replaces, and is synced
+/// before it takes its name. Once there has been an `Output`, a signal such as Ctrl-C deletes what is
+/// unfinished before it ends the process. A signal that was ignored stays so.
 #[derive(Debug)]
-pub struct Output(PathBuf);
+pub struct Output {
+    path: PathBuf,
+    may_replace: bool,
+}
 
 impl Output {
     /// Fails now, before any long work, if `path` cannot be written, is one of `inputs`, or is data
     /// that exists.
     pub fn new(path: &Path, inputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Self> {
-        let (name, mut output) = (path.display(), Self(path.into()));
+        let name = path.display();
+        let mut output = Self { path: path.into(), may_replace: true };
         if let Ok(existing) = path.canonicalize() {
             ensure!(existing.is_file(), "{name} is not a regular file");
             let mut inputs = inputs.into_iter().flat_map(|input| input.as_ref().canonicalize());
@@ -29,47 +40,92 @@ impl Output {
                 "{name} is a data file, and would be overwritten"
             );
             // Through any link, as other programs write.
-            output.0 = existing;
+            output.path = existing;
         } else {
             ensure!(!path.is_symlink(), "{name} is a link to no file");
+            ensure!(!path.exists(), "{name} is not a regular file");
             ensure!(path != "-", "the output must be a file; for one named `-`, write `./-`");
         }
-        // Not kept, so that Ctrl-C during the work leaves nothing behind.
-        output.partial()?;
+        // Not kept, so that even a process that is killed during the work leaves nothing behind.
+        output.partial_folder()?;
         Ok(output)
     }
 
-    /// Where to write, for a library that replaces a file whole by itself.
+    /// As [`Self::new`], for a file that must not exist, now or when it is written.
+    pub fn fresh(path: &Path) -> Result<Self> {
+        let name = path.display();
+        ensure!(!path.exists(), "{name} exists already; delete it, or choose another name");
+        Ok(Self { may_replace: false, ..Self::new(path, None::<&Path>)? })
+    }
+
+    /// Where the file will be, past any link.
     pub fn path(&self) -> &Path {
-        &self.0
+        &self.path
     }
 
     /// Replaces the file with `contents`, unless that fails.
     pub fn write(self, contents: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
-        let mut writer = BufWriter::with_capacity(1 << 16, self.partial()?);
-        contents(&mut writer)?;
-        let finish = || anyhow::Ok(writer.into_inner()?.persist(&self.0)?);
-        finish().map(drop).with_context(|| self.unwritable())
+        let unwritable = self.unwritable();
+        self.write_at(|path| {
+            let file = File::create_new(path).context(unwritable.clone())?;
+            let mut writer = BufWriter::with_capacity(1 << 16, file);
+            contents(&mut writer)?;
+            writer.flush().context(unwritable)
+        })
     }
 
-    fn partial(&self) -> Result<NamedTempFile> {
-        let mut builder = tempfile::Builder::new();
+    /// As [`Self::write`], for a library that wants a path: `create` makes the file at the one that it
+    /// is given, which is in an empty folder.
+    pub fn write_at<T>(self, create: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
+        let folder = self.partial_folder()?;
+        let partial = folder.path().join(self.path.file_name().unwrap_or_default());
+        let outcome = create(&partial)?;
+        self.put_in_place(&partial).with_context(|| self.unwritable())?;
+        Ok(outcome)
+    }
+
+    fn partial_folder(&self) -> Result<PartialFolder> {
+        let parent = self.parent()?;
+        ensure!(parent.is_dir(), "{}: its folder does not exist", self.unwritable());
+        PartialFolder::new_in(&parent).with_context(|| self.unwritable())
+    }
+
+    fn put_in_place(&self, partial: &Path) -> Result<()> {
+        let file = File::options().write(true).open(partial)?;
+        let like = match self.path.metadata() {
+            Ok(earlier) => earlier,
+            // A library may have made its file private. A new one shows what is usual here.
+            Err(_) => File::create_new(partial.with_file_name(".kindling-mode"))?.metadata()?,
+        };
         #[cfg(unix)]
-        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-        let folder = std::path::absolute(&self.0)?.with_file_name("");
-        ensure!(folder.is_dir(), "{}: its folder does not exist", self.unwritable());
-        let file =
-            builder.suffix(".partial").tempfile_in(folder).with_context(|| self.unwritable())?;
-        // What was private stays so.
-        if let Ok(earlier) = self.0.metadata() {
-            file.as_file()
-                .set_permissions(earlier.permissions())
-                .with_context(|| self.unwritable())?;
+        {
+            use std::os::unix::fs::{MetadataExt, fchown};
+            // Only root may keep another's file theirs, and only a member may keep its group.
+            _ = fchown(&file, None, Some(like.gid()));
+            _ = fchown(&file, Some(like.uid()), None);
         }
-        Ok(file)
+        if file.metadata()?.permissions() != like.permissions() {
+            file.set_permissions(like.permissions())?;
+        }
+        file.sync_all()?;
+        drop(file);
+
+        end_if_interrupted();
+        if self.may_replace {
+            fs::rename(partial, &self.path)?;
+        } else {
+            TempPath::try_from_path(partial)?.persist_noclobber(&self.path)?;
+        }
+        // Not every system can sync a folder, and the file is in place either way.
+        _ = File::open(self.parent()?).and_then(|folder| folder.sync_all());
+        Ok(())
+    }
+
+    fn parent(&self) -> Result<PathBuf> {
+        Ok(std::path::absolute(&self.path)?.with_file_name(""))
     }
 
     fn unwritable(&self) -> String {
-        format!("cannot write {}", self.0.display())
+        format!("cannot write {}", self.path.display())
     }
 }

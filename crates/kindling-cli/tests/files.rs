@@ -111,3 +111,27 @@ fn an_output_replaces_no_input_or_data_and_nothing_until_it_is_whole() {
         (b"new".into(), permissions)
     );
 }
+
+#[cfg(unix)]
+#[test]
+fn a_file_that_a_library_makes_private_gets_the_usual_mode() {
+    let folder = tempfile::tempdir().unwrap();
+    let [out, usual] = ["out", "usual"].map(|name| folder.path().join(name));
+    fs::write(&usual, "").unwrap();
+    let create = |path: &Path| Ok(tempfile::NamedTempFile::new_in(&folder)?.persist(path)?);
+    Output::new(&out, ["in"]).unwrap().write_at(create).unwrap();
+    assert_eq!(out.metadata().unwrap().permissions(), usual.metadata().unwrap().permissions());
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 2);
+}
+
+#[test]
+fn a_fresh_output_replaces_no_file_even_one_that_appears_meanwhile() {
+    let folder = tempfile::tempdir().unwrap();
+    let out = folder.path().join("out");
+    let output = Output::fresh(&out).unwrap();
+    fs::write(&out, "old").unwrap();
+    assert!(output.write(|file| Ok(file.write_all(b"new")?)).is_err());
+    assert!(Output::fresh(&out).unwrap_err().to_string().contains("exists already"));
+    assert_eq!(fs::read(&out).unwrap(), b"old");
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
+}
