@@ -2,8 +2,8 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
-use crate::error::expect_len;
-use crate::source::{InMemory, Source};
+use crate::error::{expect_len, without_panic};
+use crate::source::{InMemory, Source, UsersSource};
 use crate::{Entries, Error, RowSource, Shape};
 
 /// Stored sparse attention, with its cells' names and its valid genes. Clones share the data.
@@ -36,7 +36,8 @@ impl Attention {
 
     /// Attention in a store of your own.
     pub fn from_source(source: impl RowSource + 'static) -> Result<Self, Error> {
-        Self::new(source.shape(), source)
+        let source = UsersSource::new(source)?;
+        Self::new(source.shape, source)
     }
 
     pub(crate) fn new(shape: Shape, source: impl Source + 'static) -> Result<Self, Error> {
@@ -86,13 +87,19 @@ impl Attention {
         &*self.source
     }
 
+    /// A user's own [`Cell`] may give any number, or panic.
+    pub(crate) fn row_of(&self, cell: &impl Cell) -> Result<usize, Error> {
+        let panicked = |message| Error::BadSetting(format!("a `Cell` panicked: {message}"));
+        without_panic(panicked, || cell.row_in(self))?.row_in(self)
+    }
+
     pub(crate) fn rows_of(
         &self,
         pairs: &[(impl Cell, impl Cell)],
     ) -> Result<Vec<[usize; 2]>, Error> {
         pairs
             .iter()
-            .map(|(source, target)| Ok([source.row_in(self)?, target.row_in(self)?]))
+            .map(|(source, target)| Ok([self.row_of(source)?, self.row_of(target)?]))
             .collect()
     }
 
@@ -106,14 +113,11 @@ impl Attention {
         };
         (0..self.shape.cells).filter_map(first_of_its_name).collect()
     }
+}
 
-    /// How an error refers to a cell.
-    pub(crate) fn describe(&self, row: usize) -> String {
-        self.names
-            .by_row
-            .get(row)
-            .map_or_else(|| row.to_string(), |name| format!("{name:?} (row {row})"))
-    }
+/// How an error refers to a cell.
+pub(crate) fn describe_cell(names: &[String], row: usize) -> String {
+    names.get(row).map_or_else(|| row.to_string(), |name| format!("{name:?} (row {row})"))
 }
 
 impl fmt::Debug for Attention {

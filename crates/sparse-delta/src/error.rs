@@ -1,4 +1,5 @@
 use std::fmt::Display;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 
 /// Why features could not be had.
@@ -39,7 +40,7 @@ pub enum Error {
     Cancelled,
     #[error("{}: {reason}", path.display())]
     BadFile { path: PathBuf, reason: String },
-    #[error("{} has changed since it was opened; drop every handle to it, then open it again", path.display())]
+    #[error("{} has changed since it was opened; open it again", path.display())]
     FileChanged { path: PathBuf },
     /// For your own [`RowSource`](crate::RowSource) to return.
     #[error("the row source failed: {0}")]
@@ -52,6 +53,18 @@ impl Error {
     pub(crate) fn in_file(path: &Path, reason: impl Display) -> Self {
         Self::BadFile { path: path.into(), reason: reason.to_string() }
     }
+}
+
+/// Runs a user's own code, and makes a panic there into an error.
+pub(crate) fn without_panic<T>(
+    into_error: fn(String) -> Error,
+    call: impl FnOnce() -> Result<T, Error>,
+) -> Result<T, Error> {
+    catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|panic| {
+        let message = panic.downcast_ref::<String>().map(String::as_str);
+        let message = message.or(panic.downcast_ref::<&str>().copied());
+        Err(into_error(message.unwrap_or("no message").into()))
+    })
 }
 
 pub(crate) fn expect_len(what: &'static str, expected: usize, found: usize) -> Result<(), Error> {

@@ -20,6 +20,7 @@ mod statistics;
 #[cfg(feature = "proptest")]
 pub mod strategies;
 mod table;
+mod whole_file;
 
 pub use attention::{Attention, Cell};
 pub use error::Error;

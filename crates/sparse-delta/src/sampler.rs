@@ -65,9 +65,9 @@ impl Sampler {
     /// Pairs any of `sources`, such as control cells, with any of `targets`.
     pub fn between(self, sources: &[impl Cell], targets: &[impl Cell]) -> Result<Self, Error> {
         let sources =
-            sources.iter().map(|cell| cell.row_in(&self.attention)).collect::<Result<_, _>>()?;
+            sources.iter().map(|cell| self.attention.row_of(cell)).collect::<Result<_, _>>()?;
         let targets =
-            targets.iter().map(|cell| cell.row_in(&self.attention)).collect::<Result<_, _>>()?;
+            targets.iter().map(|cell| self.attention.row_of(cell)).collect::<Result<_, _>>()?;
         self.with_pool(Pool::Crossed([sources, targets]))
     }
 

@@ -7,7 +7,7 @@ use half::slice::HalfFloatSliceExt;
 use rayon::prelude::*;
 
 use crate::Error;
-use crate::error::expect_len;
+use crate::error::{expect_len, without_panic};
 
 /// The sizes of stored attention: for each cell and gene, a row of `stored` entries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
@@ -82,10 +82,11 @@ impl Shape {
     pub(crate) fn checked_entries(self) -> Result<usize, Error> {
         let Self { cells, genes, stored } = self;
         let entries = cells.checked_mul(genes).and_then(|rows| rows.checked_mul(stored));
-        entries.filter(|&entries| entries > 0 && genes.max(stored) <= 1 << 24).ok_or_else(|| {
+        let is_within_limit = cells.max(genes).max(stored) <= 1 << 24;
+        entries.filter(|&entries| entries > 0 && is_within_limit).ok_or_else(|| {
             Error::BadShape(format!(
                 "attention of {cells} cells x {genes} genes x {stored} entries is empty, \
-                 or past the limit of 2^24 genes and entries a row"
+                 or past the limit of 2^24 cells, genes and entries a row"
             ))
         })
     }
@@ -102,7 +103,7 @@ pub enum Rows<'a> {
 
 /// A store of sparse attention, for [`Attention::from_source`](crate::Attention::from_source).
 ///
-/// It need not validate entries: every row is checked when it is used.
+/// It need not validate entries: every row is checked when it is used. A panic becomes an error.
 pub trait RowSource: Send + Sync {
     /// The sizes, which must not change.
     fn shape(&self) -> Shape;
@@ -137,15 +138,32 @@ pub(crate) trait Source: Send + Sync {
     }
 
     #[cfg(feature = "hdf5")]
-    fn cache_stats(&self) -> Option<cache_stats::BaseSnapshot> {
+    fn as_file(&self) -> Option<&crate::file::FileRows> {
         None
     }
 }
 
-impl<S: RowSource> Source for S {
+/// A user's own [`RowSource`], which is held to its contract.
+pub(crate) struct UsersSource<S> {
+    source: S,
+    pub(crate) shape: Shape,
+}
+
+fn source_panicked(message: String) -> Error {
+    Error::Source(format!("it panicked: {message}").into())
+}
+
+impl<S: RowSource> UsersSource<S> {
+    pub(crate) fn new(source: S) -> Result<Self, Error> {
+        let shape = without_panic(source_panicked, || Ok(source.shape()))?;
+        Ok(Self { source, shape })
+    }
+}
+
+impl<S: RowSource> Source for UsersSource<S> {
     fn cells_at_once(&self, genes: usize) -> usize {
         const HELD_BYTES: usize = 256 << 20;
-        HELD_BYTES / (genes * self.shape().stored * size_of::<(f32, u32)>())
+        HELD_BYTES / (genes * self.shape.stored * size_of::<(f32, u32)>())
     }
 
     fn with_rows(
@@ -154,11 +172,20 @@ impl<S: RowSource> Source for S {
         genes: &[usize],
         user: &mut RowsUser<'_>,
     ) -> Result<(), Error> {
-        user(cells.par_iter().map(|&cell| self.rows(cell, genes)).collect::<Result<_, _>>()?)
+        let rows = |&cell| without_panic(source_panicked, || self.source.rows(cell, genes));
+        user(cells.par_iter().map(rows).collect::<Result<_, _>>()?)
     }
 
     fn check_unchanged(&self) -> Result<(), Error> {
-        RowSource::check_unchanged(self)
+        without_panic(source_panicked, || {
+            self.source.check_unchanged()?;
+            let now = self.source.shape();
+            if now != self.shape {
+                let reason = format!("its shape has changed from {:?} to {now:?}", self.shape);
+                return Err(Error::Source(reason.into()));
+            }
+            Ok(())
+        })
     }
 }
 

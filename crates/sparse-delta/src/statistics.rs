@@ -69,12 +69,25 @@ impl Statistics {
                 .chain(&variance)
                 .chain([&normalization.target_std])
                 .all(|number| number.is_finite())
+            && normalization.target_std > 0.0
             && variance.iter().all(|&variance| variance >= MIN_VARIANCE);
         is_sound.then_some(Self { mean, variance, normalization })
     }
 
+    /// Whether they differ by no more than two processors may, on the same rows.
+    pub(crate) fn is_within_rounding_of(&self, other: &Self) -> bool {
+        const ROUNDING: f64 = 4.0 * f32::EPSILON as f64;
+        (0..self.mean.len()).all(|column| {
+            let gap = |ours: &[f32], theirs: &[f32]| f64::from(ours[column] - theirs[column]).abs();
+            let mean_square =
+                f64::from(self.variance[column]) + f64::from(self.mean[column]).powi(2);
+            gap(&self.mean, &other.mean) <= ROUNDING * mean_square.sqrt()
+                && gap(&self.variance, &other.variance) <= ROUNDING * mean_square
+        })
+    }
+
     pub(crate) fn sample(features: &RawFeatures, settings: Normalization) -> Result<Self, Error> {
-        let (pairs, genes) = draw(features.attention(), settings)?;
+        let Sample { pairs, genes } = Sample::draw(features.attention(), settings)?;
         let width = features.table().width();
         let mut total = Moments::new(width);
         for_each_batch(features.attention(), &pairs, &genes, |batch| {
@@ -112,28 +125,36 @@ impl Statistics {
     }
 }
 
-fn draw(
-    attention: &Attention,
-    settings: Normalization,
-) -> Result<(Vec<[usize; 2]>, Vec<usize>), Error> {
-    let (cells, mut genes) = (attention.distinct_cells(), attention.valid_genes());
-    if !(1..=MAX_PAIRS).contains(&settings.pairs) {
-        return Err(Error::NoStatistics("`pairs` must be from 1 to 2^24"));
+/// What statistics are measured on.
+pub(crate) struct Sample {
+    pub(crate) pairs: Vec<[usize; 2]>,
+    /// Ascending.
+    pub(crate) genes: Vec<usize>,
+}
+
+impl Sample {
+    pub(crate) fn draw(attention: &Attention, settings: Normalization) -> Result<Self, Error> {
+        let (cells, mut genes) = (attention.distinct_cells(), attention.valid_genes());
+        if !(1..=MAX_PAIRS).contains(&settings.pairs) {
+            return Err(Error::NoStatistics("`pairs` must be from 1 to 2^24"));
+        }
+        if genes.is_empty() {
+            return Err(Error::NoStatistics("the mask leaves no valid gene"));
+        }
+        let mut random = Mt::new(settings.seed);
+        let mut pairs = vec![[0; 2]; settings.pairs];
+        for side in 0..2 {
+            pairs
+                .iter_mut()
+                .for_each(|pair| pair[side] = cells[up_to(cells.len() - 1, &mut random)]);
+        }
+        for last in (1..genes.len()).rev() {
+            genes.swap(last, up_to(last, &mut random));
+        }
+        genes.truncate(SAMPLED_GENES);
+        genes.sort_unstable();
+        Ok(Self { pairs, genes })
     }
-    if genes.is_empty() {
-        return Err(Error::NoStatistics("the mask leaves no valid gene"));
-    }
-    let mut random = Mt::new(settings.seed);
-    let mut pairs = vec![[0; 2]; settings.pairs];
-    for side in 0..2 {
-        pairs.iter_mut().for_each(|pair| pair[side] = cells[up_to(cells.len() - 1, &mut random)]);
-    }
-    for last in (1..genes.len()).rev() {
-        genes.swap(last, up_to(last, &mut random));
-    }
-    genes.truncate(SAMPLED_GENES);
-    genes.sort_unstable();
-    Ok((pairs, genes))
 }
 
 /// numpy's draw from `0..=max`: masked, by rejection, and no draw at all for 0.

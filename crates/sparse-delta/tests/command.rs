@@ -97,3 +97,87 @@ fn the_commands_do_what_the_library_does() {
     }
     assert!(!folder.join("x.npy").exists());
 }
+
+/// A folder with the samples `cache.h5` and `pairs.csv`.
+fn folder_with_inputs() -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    fs::copy("tests/samples/cache-1.h5", folder.path().join("cache.h5")).unwrap();
+    fs::copy("tests/samples/pairs.csv", folder.path().join("pairs.csv")).unwrap();
+    folder
+}
+
+#[cfg(unix)]
+#[test]
+fn outputs_go_through_links_and_keep_their_modes() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+
+    let folder = folder_with_inputs();
+    let [link, file] = ["link", "file"].map(|name| folder.path().join(name));
+    symlink("file", &link).unwrap();
+    for command in ["stats cache.h5", "lookup cache.h5 --pairs pairs.csv --raw"] {
+        fs::write(&file, "").unwrap();
+        fs::set_permissions(&file, PermissionsExt::from_mode(0o600)).unwrap();
+        assert!(run(folder.path(), &format!("{command} --top-k 3 -o link")).is_object());
+        let written = file.metadata().unwrap();
+        assert!(link.is_symlink() && written.len() > 0);
+        assert_eq!(written.permissions().mode() & 0o777, 0o600);
+    }
+    let refusal = run(folder.path(), "repack cache.h5 -o link");
+    assert!(refusal.as_str().unwrap().contains("exists already"));
+    assert_eq!(folder.path().read_dir().unwrap().count(), 4);
+}
+
+#[test]
+fn a_damaged_cache_is_not_overwritten_under_any_name() {
+    let folder = folder_with_inputs();
+    let bytes = fs::read(folder.path().join("cache.h5")).unwrap();
+    fs::write(folder.path().join("cut"), &bytes[..2000]).unwrap();
+    let refusal = run(folder.path(), "stats cache.h5 --top-k 3 -o cut");
+    assert!(refusal.as_str().unwrap().contains("is an HDF5 file"));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_named_pipe_is_refused_without_waiting_for_its_writer() {
+    let folder = folder_with_inputs();
+    assert!(Command::new("mkfifo").arg(folder.path().join("pipe")).status().unwrap().success());
+    for arguments in [
+        "inspect pipe",
+        "repack pipe -o fast.h5",
+        "stats cache.h5 --top-k 3 -o pipe",
+        "lookup cache.h5 --top-k 3 --pairs pairs.csv --stats pipe -o out.npy",
+    ] {
+        let refusal = run(folder.path(), arguments);
+        assert!(refusal.as_str().unwrap().contains("not a regular file"), "{refusal}");
+    }
+}
+
+#[test]
+fn closed_pipes_change_no_outcome() {
+    let folder = folder_with_inputs();
+    {
+        // A repack notes that it leaves this out.
+        let file = hdf5::File::with_options()
+            .with_fapl(|access| access.file_locking(false))
+            .open_rw(folder.path().join("cache.h5"));
+        file.unwrap().link_soft("nowhere", "dangling").unwrap();
+    }
+    for (arguments, code) in [
+        ("inspect cache.h5", 0),
+        ("repack cache.h5 -o fast.h5", 0),
+        ("stats cache.h5 --top-k 3", 0),
+        ("lookup cache.h5 --top-k 3 --pairs pairs.csv -o out.npy", 0),
+        ("bench cache.h5 --top-k 3 --batches 1", 0),
+        ("inspect missing.h5", 1),
+        ("--no-such-option", 2),
+    ] {
+        let (_, closed) = std::io::pipe().unwrap();
+        let status = Command::new(env!("CARGO_BIN_EXE_sparse-delta"))
+            .args(arguments.split(' '))
+            .current_dir(&folder)
+            .stdout(closed.try_clone().unwrap())
+            .stderr(closed)
+            .status();
+        assert_eq!(status.unwrap().code(), Some(code), "{arguments}");
+    }
+}

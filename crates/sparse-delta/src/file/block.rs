@@ -1,14 +1,16 @@
 //! A chunk of a dataset, at hand.
 
 use std::fs::File;
+use std::io;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use kindling_tensor::Buffer;
-use memmap2::Mmap;
+use positioned_io::ReadAt;
 
 use super::disk;
 use super::element::Element;
+use super::map::Map;
 
 pub(super) struct Block {
     pub(super) element: Element,
@@ -16,12 +18,12 @@ pub(super) struct Block {
 }
 
 enum Bytes {
-    Mapped { map: Mmap, offset: u64, is_warm: AtomicBool },
+    Mapped { map: Map, offset: u64, is_warm: AtomicBool },
     Owned(Buffer),
 }
 
 impl Block {
-    pub(super) fn mapped(element: Element, map: Mmap, offset: u64) -> Self {
+    pub(super) fn mapped(element: Element, map: Map, offset: u64) -> Self {
         Self { element, bytes: Bytes::Mapped { map, offset, is_warm: false.into() } }
     }
 
@@ -33,6 +35,23 @@ impl Block {
         match &self.bytes {
             Bytes::Mapped { map, .. } => map,
             Bytes::Owned(buffer) => buffer,
+        }
+    }
+
+    /// Some of its bytes, without touching a map: those of one are read from the file into `spare`.
+    pub(super) fn read<'a>(
+        &'a self,
+        file: &File,
+        range: Range<usize>,
+        spare: &'a mut Vec<u8>,
+    ) -> io::Result<&'a [u8]> {
+        match &self.bytes {
+            Bytes::Mapped { offset, .. } => {
+                spare.resize(range.len(), 0);
+                file.read_exact_at(offset + range.start as u64, spare)?;
+                Ok(spare)
+            }
+            Bytes::Owned(buffer) => Ok(&buffer[range]),
         }
     }
 

@@ -1,26 +1,18 @@
 //! Bytes of the open file, read by us and not by the library.
 
-#![allow(unsafe_code, reason = "a batch uses a fifth of its cells' bytes, in 600-byte pieces")]
+#![allow(unsafe_code, reason = "std cannot ask about the page cache, or advise it")]
 
 use std::fs::File;
 use std::io;
 use std::ops::Range;
 
 use kindling_tensor::Buffer;
-use memmap2::{Mmap, MmapOptions};
 use positioned_io::ReadAt;
 
 pub(super) fn read(file: &File, offset: u64, len: usize) -> io::Result<Buffer> {
     let mut buffer = Buffer::new(len).map_err(io::Error::other)?;
     file.read_exact_at(offset, &mut buffer)?;
     Ok(buffer)
-}
-
-/// The range must be within the file.
-pub(super) fn map(file: &File, offset: u64, len: usize) -> io::Result<Mmap> {
-    // SAFETY: a batch's result is dropped if the file changed meanwhile, and the kernel indexes
-    // nothing unchecked with what it reads. Truncation in mid-batch is a stated limit.
-    unsafe { MmapOptions::new().offset(offset).len(len).map(file) }
 }
 
 /// Starts reading the pages of these ascending ranges, and waits for none.
@@ -40,7 +32,7 @@ pub(super) fn read_ahead(file: &File, ranges: impl Iterator<Item = Range<u64>>) 
     }
 }
 
-pub(super) use system::is_cached;
+pub(super) use system::{is_cached, wait_for_write};
 
 #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
 mod system {
@@ -59,6 +51,12 @@ mod system {
         };
     }
 
+    /// Returns once a write that is under way has ended. It set the file's time when it began.
+    pub(in crate::file) fn wait_for_write(file: &File) {
+        // SAFETY: a seek touches no memory of ours. This kind takes the lock that a write holds.
+        unsafe { libc::lseek(file.as_raw_fd(), 0, libc::SEEK_DATA) };
+    }
+
     /// Whether a byte is in the page cache. `mincore` would not tell for a file of another user's.
     pub(in crate::file) fn is_cached(file: &File, offset: u64) -> bool {
         let mut byte = 0u8;
@@ -71,6 +69,8 @@ mod system {
 #[cfg(not(all(target_os = "linux", target_pointer_width = "64")))]
 mod system {
     pub(super) fn will_need(_: &std::fs::File, _: u64, _: u64) {}
+
+    pub(in crate::file) fn wait_for_write(_: &std::fs::File) {}
 
     pub(in crate::file) fn is_cached(_: &std::fs::File, _: u64) -> bool {
         true

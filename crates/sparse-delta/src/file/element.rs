@@ -1,8 +1,8 @@
 //! Numbers as a file stores them, and as the kernel takes them.
 
 use half::f16;
-use hdf5::Datatype;
 use hdf5::datatype::ByteOrder;
+use hdf5::{Datatype, H5Type};
 
 /// Values or columns, in one of the two forms of [`Entries`](crate::Entries).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -105,6 +105,12 @@ impl Element {
                 })
             }
         }
+    }
+
+    /// For f64 or i64, as which the library gives us numbers.
+    pub(super) fn native<T: H5Type>(form: Form) -> hdf5::Result<Self> {
+        let element = Self::new(&Datatype::from_type::<T>()?, form, usize::MAX);
+        element.ok_or_else(|| "the library lacks a native type".into())
     }
 
     pub(super) fn ready(form: Form) -> Self {

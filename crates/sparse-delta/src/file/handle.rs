@@ -7,34 +7,57 @@ use std::sync::Arc;
 use hdf5::Dataset;
 use hdf5::dataset::Layout;
 
+use super::map::Loss;
+use super::raw::{self, Stored};
 use super::watch::Watch;
-use crate::Error;
+use super::{driver, fill, strings};
+use crate::error::expect_len;
+use crate::{Error, Table};
+
+const NAMES: &str = "cell_names";
+const MASK: &str = "valid_gene_mask";
+const BASIS: &str = "pca_basis";
 
 /// By their axes: the power of two that limits the elements of datasets that are read whole. A header
 /// can claim any number.
 const MOST_ELEMENTS: [(usize, u32); 2] = [(1, 24), (2, 28)];
 
+#[derive(Clone)]
 pub(super) struct File {
     path: PathBuf,
     pub(super) hdf5: hdf5::File,
     pub(super) watch: Arc<Watch>,
+    pub(super) loss: Loss,
 }
 
 impl File {
     pub(super) fn open(path: &Path) -> Result<Self, Error> {
-        let fault = |reason: String| Error::in_file(path, reason);
-        let watch = Watch::open(path).map_err(|error| fault(error.to_string()))?;
-        let hdf5 = hdf5::File::open(path).map_err(|error| {
-            match error.to_string().contains("unable to lock") {
-                true => fault("another program has it open for writing".into()),
-                false => fault(format!("cannot open it as HDF5: {error}")),
+        let watch = Watch::open(path).map_err(|error| Error::in_file(path, error))?;
+        let hdf5 = driver::open(path, &watch).map_err(|error| {
+            if watch.has_changed() {
+                Error::FileChanged { path: path.into() }
+            } else if error.to_string().contains(driver::LOCKED) {
+                Error::in_file(path, driver::LOCKED)
+            } else {
+                Error::in_file(path, format!("cannot open it as HDF5: {error}"))
             }
         })?;
-        Ok(Self { path: path.into(), hdf5, watch })
+        Ok(Self { path: path.into(), hdf5, watch, loss: Loss::default() })
+    }
+
+    /// What `read` gives, unless the file has changed by then, which also explains any other error.
+    pub(super) fn read<T>(&self, read: impl FnOnce(&Self) -> Result<T, Error>) -> Result<T, Error> {
+        let outcome = read(self);
+        self.check_unchanged().and(outcome)
+    }
+
+    /// Unlike the library's `link_exists`, it does not take damage for absence.
+    fn has(&self, name: &str) -> Result<bool, Error> {
+        raw::has_link(&self.hdf5, name).map_err(|error| self.fault_in(name, error))
     }
 
     pub(super) fn dataset(&self, name: &str, axes: usize) -> Result<Dataset, Error> {
-        if !self.hdf5.link_exists(name) {
+        if !self.has(name)? {
             return Err(self.fault_in(name, "it is missing"));
         }
         let dataset = self.hdf5.dataset(name).map_err(|error| self.fault_in(name, error))?;
@@ -73,22 +96,61 @@ impl File {
         Ok(dataset)
     }
 
-    pub(super) fn mask(&self) -> Result<Vec<bool>, Error> {
+    /// A dataset that is read whole. A list may leave chunks to its fill value, but a table may not.
+    fn written_dataset(&self, name: &str, axes: usize) -> Result<Dataset, Error> {
+        let dataset = self.dataset(name, axes)?;
+        let is_written = || {
+            Ok(match raw::stored(&dataset)? {
+                Stored::Nothing => dataset.size() == 0,
+                Stored::Part => axes == 1 && fill::is_defined(&dataset.dcpl()?)?,
+                Stored::All => true,
+            })
+        };
+        if !is_written().map_err(|error: hdf5::Error| self.fault_in(name, error))? {
+            return Err(self.fault_in(name, "all or part of it was never written"));
+        }
+        Ok(dataset)
+    }
+
+    pub(super) fn names(&self, cells: usize) -> Result<Vec<String>, Error> {
+        let dataset = self.written_dataset(NAMES, 1)?;
+        expect_len("cell names", cells, dataset.size()).map_err(|error| self.fault(error))?;
+        strings::read(&dataset).map_err(|error| self.fault_in(NAMES, error))
+    }
+
+    pub(super) fn mask(&self, genes: usize) -> Result<Option<Vec<bool>>, Error> {
+        if !self.has(MASK)? {
+            return Ok(None);
+        }
+        let dataset = self.written_dataset(MASK, 1)?;
+        expect_len("flags in the valid-gene mask", genes, dataset.size())
+            .map_err(|error| self.fault(error))?;
         // The library converts h5py's booleans, an enum, to numbers too.
-        let flags = self.dataset("valid_gene_mask", 1)?.read_raw::<f64>();
-        let flags = flags.map_err(|error| self.fault_in("valid_gene_mask", error))?;
-        Ok(flags.into_iter().map(|flag| flag != 0.0).collect())
+        let flags = dataset.read_raw::<f64>().map_err(|error| self.fault_in(MASK, error))?;
+        Ok(Some(flags.into_iter().map(|flag| flag != 0.0).collect()))
+    }
+
+    pub(super) fn pca_basis(&self) -> Result<Table, Error> {
+        let dataset = self.written_dataset(BASIS, 2)?;
+        let values = dataset.read_raw().map_err(|error| self.fault_in(BASIS, error))?;
+        Table::new(&values, dataset.shape()[1]).map_err(|error| self.fault_in(BASIS, error))
     }
 
     pub(super) fn check_unchanged(&self) -> Result<(), Error> {
         if self.watch.has_changed() {
             Err(Error::FileChanged { path: self.path.clone() })
+        } else if self.loss.has_happened() {
+            Err(self.fault("the system failed to read a part of it; open it again"))
         } else {
             Ok(())
         }
     }
 
+    pub(super) fn fault(&self, reason: impl Display) -> Error {
+        Error::in_file(&self.path, reason)
+    }
+
     pub(super) fn fault_in(&self, dataset: &str, reason: impl Display) -> Error {
-        Error::in_file(&self.path, format!("dataset `{dataset}`: {reason}"))
+        self.fault(format!("dataset `{dataset}`: {reason}"))
     }
 }

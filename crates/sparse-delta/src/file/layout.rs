@@ -56,10 +56,12 @@ pub struct FileLayout {
 impl FileLayout {
     /// The layout of a file as [`Attention::open_within`](crate::Attention::open_within) would read it.
     pub fn of(path: impl AsRef<Path>, budget: usize) -> Result<Self, Error> {
-        let rows = FileRows::new(File::open(path.as_ref())?, budget)?;
-        Ok(Self {
-            shape: rows.shape,
-            datasets: rows.planes.each_ref().map(|plane| describe(plane, rows.shape)),
+        File::open(path.as_ref())?.read(|file| {
+            let rows = FileRows::new(file, budget)?;
+            Ok(Self {
+                shape: rows.shape,
+                datasets: rows.planes.each_ref().map(|plane| describe(plane, rows.shape)),
+            })
         })
     }
 }

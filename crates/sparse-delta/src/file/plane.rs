@@ -1,13 +1,17 @@
 //! One of the two large datasets, as a grid of blocks. A block is a chunk, or some whole cells.
 
+use std::ops::Range;
+
+use hdf5::dataset::ChunkOpts;
 use hdf5::filters::Filter;
-use hdf5::{Dataset, Datatype, H5Type};
+use hdf5::{Dataset, H5Type};
 use kindling_tensor::Buffer;
-use ndarray::Ix3;
 
 use super::block::Block;
 use super::element::{Element, Form};
-use super::{Access, File, disk, filters};
+use super::fill::Fill;
+use super::map::Map;
+use super::{Access, File, disk, filters, raw};
 use crate::{Error, Shape};
 
 /// Smaller chunks are read whole, sooner than they are mapped.
@@ -19,11 +23,13 @@ pub(super) struct Plane {
     pub(super) name: &'static str,
     pub(super) dataset: Dataset,
     pub(super) form: Form,
-    /// The dataset's sizes, and a block's.
-    sizes: [usize; 3],
+    /// The dataset's sizes, a chunk's and a block's.
+    pub(super) sizes: [usize; 3],
+    pub(super) chunk: Option<[usize; 3]>,
     pub(super) block: [usize; 3],
     pub(super) element: Element,
     pub(super) filters: Vec<Filter>,
+    pub(super) fill: Fill,
     places: Places,
 }
 
@@ -53,7 +59,8 @@ impl Plane {
         let fault = |error: hdf5::Error| file.fault_in(name, error);
         let sizes = [shape.cells, shape.genes, shape.stored];
         let stored = Element::new(&dataset.dtype().map_err(fault)?, form, shape.genes);
-        let filters = dataset.dcpl().and_then(|creation| creation.get_filters()).map_err(fault)?;
+        let creation = dataset.dcpl().map_err(fault)?;
+        let filters = creation.get_filters().map_err(fault)?;
         let chunk = dataset.chunk().and_then(|chunk| <[usize; 3]>::try_from(chunk).ok());
         let element = stored.filter(|_| filters.iter().all(filters::is_ours));
         let size = element.map_or(8, |element| element.size);
@@ -72,9 +79,11 @@ impl Plane {
             dataset,
             form,
             sizes,
+            chunk,
             block,
             element: element.unwrap_or(Element::ready(form)),
             filters,
+            fill: Fill::of(&creation, form).map_err(fault)?,
             places: Places::Library,
         };
 
@@ -118,22 +127,48 @@ impl Plane {
         if limits[0].is_some() && limits.iter().filter(|limit| limit.is_none()).count() == 1 {
             return Ok(None);
         }
+        let options = self.dataset.dcpl()?.get_chunk_opts()?.unwrap_or(ChunkOpts::empty());
+        // No chunk's own mask tells of this.
+        let edges_are_plain = options.contains(ChunkOpts::DONT_FILTER_PARTIAL_CHUNKS);
         let mut places = vec![None; self.counts().iter().product()];
         self.dataset.chunks_visit(|chunk| {
             let at: [usize; 3] =
                 std::array::from_fn(|axis| chunk.offset[axis] as usize / self.block[axis]);
             is_sound &= at.iter().zip(self.counts()).all(|(&at, count)| at < count);
             if is_sound {
+                let is_plain = edges_are_plain && self.overhangs(at);
                 let place = Place {
                     offset: chunk.addr,
                     len: chunk.size as usize,
-                    skipped_filters: chunk.filter_mask,
+                    skipped_filters: if is_plain { u32::MAX } else { chunk.filter_mask },
                 };
                 places[self.number(at)] = Some(place);
             }
             0
         })?;
         Ok(is_sound.then_some(Places::Chunks(places)))
+    }
+
+    /// Whether a block reaches past the dataset's end on any axis.
+    fn overhangs(&self, at: [usize; 3]) -> bool {
+        (0..3).any(|axis| (at[axis] + 1) * self.block[axis] > self.sizes[axis])
+    }
+
+    /// Whether the file has a place for this element.
+    pub(super) fn has_element(&self, element: [usize; 3]) -> bool {
+        let Some(chunk) = self.chunk else {
+            return matches!(self.places, Places::Contiguous(_)) || self.dataset.storage_size() > 0;
+        };
+        let at = std::array::from_fn(|axis| element[axis] / chunk[axis]);
+        match &self.places {
+            Places::Chunks(places) => places[self.number(at)].is_some(),
+            _ => raw::has_chunk(&self.dataset, std::array::from_fn(|axis| at[axis] * chunk[axis])),
+        }
+    }
+
+    /// Whether a block is a chunk that was never written.
+    pub(super) fn lacks_block(&self, at: [usize; 3]) -> bool {
+        matches!(&self.places, Places::Chunks(places) if places[self.number(at)].is_none())
     }
 
     /// Blocks along each axis.
@@ -144,6 +179,11 @@ impl Plane {
     pub(super) fn number(&self, at: [usize; 3]) -> usize {
         let [_, genes, entries] = self.counts();
         (at[0] * genes + at[1]) * entries + at[2]
+    }
+
+    /// The part of each row that a block holds.
+    pub(super) fn entries_of_block(&self, at: [usize; 3]) -> Range<usize> {
+        at[2] * self.block[2]..self.sizes[2].min((at[2] + 1) * self.block[2])
     }
 
     pub(super) fn block_bytes(&self) -> usize {
@@ -244,12 +284,14 @@ impl Plane {
         if !self.is_sound(file, place) {
             return Err("its size is wrong, or it lies past the end of the file".into());
         }
-        let (raw, Place { offset, len, skipped_filters }) = (file.watch.file(), place);
+        let Place { offset, len, skipped_filters } = place;
+        let source = file.watch.file();
         if self.is_mapped(place) {
-            let map = disk::map(raw, offset, len).map_err(|error| error.to_string())?;
+            let map =
+                Map::new(source, offset, len, &file.loss).map_err(|error| error.to_string())?;
             return Ok(Block::mapped(self.element, map, offset));
         }
-        let mut buffer = disk::read(raw, offset, len).map_err(|error| error.to_string())?;
+        let mut buffer = disk::read(source, offset, len).map_err(|error| error.to_string())?;
         if !self.filters.is_empty() {
             let filters = filters::applied(&self.filters, skipped_filters);
             buffer = filters::undo(filters, buffer, self.element.size, self.block_bytes())?;
@@ -259,31 +301,19 @@ impl Plane {
 
     /// The block that starts at `first`, in the kernel's form.
     fn ask_library<T: H5Type + bytemuck::Pod>(&self, first: [usize; 3]) -> Result<Block, String> {
-        // A chunk that was never written holds the fill value throughout.
-        let is_unwritten = matches!(self.places, Places::Chunks(_));
-        let lens = if is_unwritten { [1; 3] } else { self.block };
-        let [cells, genes, entries] =
-            std::array::from_fn(|axis| first[axis]..self.sizes[axis].min(first[axis] + lens[axis]));
-        let numbers = self
-            .dataset
-            .read_slice::<T, _, Ix3>((cells, genes, entries))
-            .map_err(|error| error.to_string())?;
-        let wide = Datatype::from_type::<T>()
-            .ok()
-            .and_then(|dtype| Element::new(&dtype, self.form, self.sizes[1]));
-        let (convert, size) =
-            (wide.ok_or("the library lacks a native type")?.convert, self.form.size());
+        let ranges: [_; 3] = std::array::from_fn(|axis| {
+            first[axis]..self.sizes[axis].min(first[axis] + self.block[axis])
+        });
+        let cell_len = ranges[1].len() * ranges[2].len();
+        let numbers = raw::read::<T>(&self.dataset, ranges).map_err(|error| error.to_string())?;
+        let convert = Element::native::<T>(self.form).map_err(|error| error.to_string())?.convert;
 
+        let size = self.form.size();
         let mut buffer = Buffer::new(self.block.iter().product::<usize>() * size)
             .map_err(|error| error.to_string())?;
         let cell_bytes = self.block[1] * self.block[2] * size;
-        for (from, to) in numbers.outer_iter().zip(buffer.chunks_exact_mut(cell_bytes)) {
-            let from = from.to_slice().expect("the library gives row-major arrays");
-            convert(bytemuck::cast_slice(from), &mut to[..from.len() * size]);
-        }
-        if is_unwritten {
-            let (fill, rest) = buffer.split_at_mut(size);
-            rest.iter_mut().zip(fill.iter().cycle()).for_each(|(to, from)| *to = *from);
+        for (from, to) in numbers.chunks(cell_len).zip(buffer.chunks_exact_mut(cell_bytes)) {
+            convert(bytemuck::cast_slice(from), &mut to[..cell_len * size]);
         }
         Ok(Block::owned(Element::ready(self.form), buffer))
     }

@@ -2,23 +2,28 @@
 
 use std::sync::Arc;
 
-use hdf5::types::{FloatSize, TypeDescriptor};
+use hdf5::Datatype;
+use hdf5::types::TypeDescriptor;
 use kindling_tensor::Buffer;
 use rayon::prelude::*;
 
 use super::block::Block;
 use super::cache::Cache;
-use super::element::Form;
+use super::element::{Element, Form};
 use super::plane::Plane;
-use super::{COLUMNS, File, VALUES};
+use super::written::Passed;
+use super::{COLUMNS, File, VALUES, map};
 use crate::source::{RowsUser, Source};
 use crate::{Entries, Error, Rows, Shape};
 
-pub(super) struct FileRows {
+pub(crate) struct FileRows {
     pub(super) file: File,
     pub(super) shape: Shape,
     /// Values, and columns.
     pub(super) planes: [Plane; 2],
+    pub(super) mask: Option<Vec<bool>>,
+    pub(super) with_all_chunks: Passed,
+    pub(super) with_contents: Passed,
     cache: Cache,
     /// Bytes for the rows that are gathered at a time.
     pub(super) gathered_bytes: usize,
@@ -27,7 +32,7 @@ pub(super) struct FileRows {
 }
 
 impl FileRows {
-    pub(super) fn new(file: File, budget: usize) -> Result<Self, Error> {
+    pub(super) fn new(file: &File, budget: usize) -> Result<Self, Error> {
         let (values, columns) = (file.dataset(VALUES, 3)?, file.dataset(COLUMNS, 3)?);
         let sizes = values.shape();
         if columns.shape() != sizes {
@@ -43,8 +48,12 @@ impl FileRows {
                 .and_then(|dtype| dtype.to_descriptor())
                 .map_err(|error| file.fault_in(name, error))
         };
+        // Another float of that size, such as bfloat16, has numbers that f16 lacks.
+        let is_f16 =
+            |dtype: Datatype| dtype.size() == 2 && Element::new(&dtype, Form::F16, 0).is_some();
+        let is_narrow = shape.genes < 1 << 16 && values.dtype().is_ok_and(is_f16);
         let forms = match type_of(VALUES, &values)? {
-            TypeDescriptor::Float(FloatSize::U2) if shape.genes < 1 << 16 => [Form::F16, Form::U16],
+            TypeDescriptor::Float(_) if is_narrow => [Form::F16, Form::U16],
             TypeDescriptor::Float(_) => [Form::F32, Form::U32],
             other => return Err(file.fault_in(VALUES, format!("it holds {other}, not floats"))),
         };
@@ -53,20 +62,40 @@ impl FileRows {
             other => return Err(file.fault_in(COLUMNS, format!("it holds {other}, not integers"))),
         }
         let planes = [
-            Plane::new(&file, (VALUES, values), shape, forms[0], budget)?,
-            Plane::new(&file, (COLUMNS, columns), shape, forms[1], budget)?,
+            Plane::new(file, (VALUES, values), shape, forms[0], budget)?,
+            Plane::new(file, (COLUMNS, columns), shape, forms[1], budget)?,
         ];
         let scratch_bytes = planes.iter().map(Plane::scratch_bytes).fold(budget / 8, usize::max);
         let others =
             scratch_bytes + budget / 8 + planes.iter().map(Plane::index_bytes).sum::<usize>();
         let cache = Cache::new(budget.saturating_sub(others));
-        Ok(Self { file, shape, planes, cache, gathered_bytes: budget / 8, scratch_bytes })
+        Ok(Self {
+            file: file.clone(),
+            shape,
+            planes,
+            mask: file.mask(shape.genes)?,
+            with_all_chunks: Passed::none_of(shape.cells),
+            with_contents: Passed::none_of(shape.cells),
+            cache,
+            gathered_bytes: budget / 8,
+            scratch_bytes,
+        })
+    }
+
+    pub(super) fn cache_stats(&self) -> cache_stats::BaseSnapshot {
+        self.cache.stats()
+    }
+
+    /// Of a row's values in the kernel's form, and so of its columns.
+    pub(super) fn row_bytes(&self) -> usize {
+        self.shape.stored * self.planes[0].form.size()
     }
 
     /// How many cells the cache can hold in the form that is lent, if that is worth doing.
     fn cells_lent_at_once(&self) -> Option<usize> {
         let cells = self.cache.capacity / self.planes.iter().map(Plane::block_bytes).sum::<usize>();
-        (cells >= 2 && self.planes.iter().all(Plane::can_lend)).then_some(cells)
+        (cells >= 2 && self.planes.iter().all(Plane::can_lend) && map::is_guarded())
+            .then_some(cells)
     }
 
     /// `work` on each task with the next one, on as many threads as there is scratch memory for.
@@ -140,7 +169,8 @@ impl FileRows {
         cells: &[usize],
         genes: &[usize],
     ) -> Result<Buffer, Error> {
-        let row_bytes = self.shape.stored * plane.form.size();
+        let row_bytes = self.row_bytes();
+        let is_guarded = map::is_guarded();
         let mut gathered = Buffer::new(cells.len() * genes.len() * row_bytes)?;
         let (mut tasks, mut by_cell) =
             (Vec::new(), gathered.chunks_exact_mut(genes.len() * row_bytes));
@@ -150,7 +180,7 @@ impl FileRows {
                 let outputs = rests
                     .iter_mut()
                     .filter_map(|rest| rest.split_off_mut(..genes.len() * row_bytes));
-                tasks.push(Task { cells, genes, outputs: outputs.collect() });
+                tasks.push(Task { cells, genes, outputs: outputs.collect(), is_guarded });
             }
         }
         self.in_parallel(plane, &mut tasks, |task, next| {
@@ -164,6 +194,10 @@ impl FileRows {
     }
 
     fn copy_block(&self, plane: &Plane, at: [usize; 3], task: &mut Task<'_>) -> Result<(), Error> {
+        if plane.lacks_block(at) {
+            task.fill_blanks(plane, at);
+            return Ok(());
+        }
         let key = (plane.name, plane.number(at));
         let block = match self.cache.get(key) {
             Some(block) => block,
@@ -171,7 +205,7 @@ impl FileRows {
         };
         let ([cells, genes, entries], stored, wanted) =
             (plane.block, self.shape.stored, task.genes);
-        let part = at[2] * entries..stored.min((at[2] + 1) * entries);
+        let part = plane.entries_of_block(at);
         let len = part.len();
         let rows_of = move |cell: usize| {
             let starts =
@@ -180,26 +214,40 @@ impl FileRows {
         };
         block.read_ahead(self.file.watch.file(), task.cells.iter().copied().flat_map(rows_of));
         let (element, size) = (block.element, plane.form.size());
+        let mut spare = Vec::new();
         for (&cell, output) in task.cells.iter().zip(&mut task.outputs) {
             for (from, to) in rows_of(cell).zip(output.chunks_exact_mut(stored * size)) {
-                let from = &block.bytes()[from.start * element.size..from.end * element.size];
+                let range = from.start * element.size..from.end * element.size;
+                let from = if task.is_guarded {
+                    &block.bytes()[range]
+                } else {
+                    let read = block.read(self.file.watch.file(), range, &mut spare);
+                    read.map_err(|error| self.file.fault_in(plane.name, error))?
+                };
                 (element.convert)(from, &mut to[part.start * size..part.end * size]);
             }
         }
         Ok(())
     }
 
-    /// Cell number `cell` of the values' bytes and of the columns', where a cell has so many rows.
-    fn entries<'a>(&self, [values, columns]: [(&'a [u8], usize); 2], rows: usize) -> Entries<'a> {
-        let len = rows * self.shape.stored * self.planes[0].form.size();
-        let [values, columns] = [values, columns].map(|(bytes, cell)| &bytes[cell * len..][..len]);
+    /// One cell's entries from the bytes of its values and columns, unless it was never written.
+    /// `wanted` are the rows among them that will be used.
+    fn entries<'a>(
+        &self,
+        cell: usize,
+        [values, columns]: [&'a [u8]; 2],
+        wanted: impl Iterator<Item = usize>,
+    ) -> Result<Entries<'a>, Error> {
+        let len = self.row_bytes();
+        let rows = wanted.map(|row| [values, columns].map(|bytes| &bytes[row * len..][..len]));
+        self.check_contents(cell, rows)?;
         use bytemuck::cast_slice as cast;
-        match self.planes[0].form {
+        Ok(match self.planes[0].form {
             Form::F16 => {
                 Entries::F16 { values: cast(values).into(), columns: cast(columns).into() }
             }
             _ => Entries::F32 { values: cast(values).into(), columns: cast(columns).into() },
-        }
+        })
     }
 }
 
@@ -208,9 +256,24 @@ struct Task<'a> {
     cells: &'a [usize],
     genes: &'a [usize],
     outputs: Vec<&'a mut [u8]>,
+    /// Whether maps may be touched.
+    is_guarded: bool,
 }
 
 impl Task<'_> {
+    /// Gives the entries of a missing chunk the fill value.
+    fn fill_blanks(&mut self, plane: &Plane, at: [usize; 3]) {
+        let part = plane.entries_of_block(at);
+        let size = plane.form.size();
+        for output in &mut self.outputs {
+            for row in output.chunks_exact_mut(plane.sizes[2] * size) {
+                for entry in row[part.start * size..part.end * size].chunks_exact_mut(size) {
+                    entry.copy_from_slice(&plane.fill.blank);
+                }
+            }
+        }
+    }
+
     fn blocks(&self, plane: &Plane) -> impl Iterator<Item = [usize; 3]> + use<> {
         let (cells, genes) = (self.cells[0] / plane.block[0], self.genes[0] / plane.block[1]);
         (0..plane.counts()[2]).map(move |entries| [cells, genes, entries])
@@ -219,7 +282,7 @@ impl Task<'_> {
 
 impl Source for FileRows {
     fn cells_at_once(&self, genes: usize) -> usize {
-        let cell_bytes = 2 * genes * self.shape.stored * self.planes[0].form.size();
+        let cell_bytes = 2 * genes * self.row_bytes();
         self.cells_lent_at_once().unwrap_or(self.gathered_bytes / cell_bytes)
     }
 
@@ -229,29 +292,37 @@ impl Source for FileRows {
         genes: &[usize],
         user: &mut RowsUser<'_>,
     ) -> Result<(), Error> {
+        for &cell in cells {
+            self.check_chunks(cell, genes)?;
+        }
         let [values, columns] = &self.planes;
+        let mut rows = Vec::with_capacity(cells.len());
         if self.cells_lent_at_once().is_some() {
             let blocks = [self.lend(values, cells, genes)?, self.lend(columns, cells, genes)?];
-            let rows = cells.iter().enumerate().map(|(index, cell)| {
-                let part =
-                    |side: usize| (blocks[side][index].bytes(), cell % self.planes[side].block[0]);
-                Rows::All(self.entries([part(0), part(1)], self.shape.genes))
-            });
-            return user(rows.collect());
+            let len = self.shape.genes * self.row_bytes();
+            for (index, &cell) in cells.iter().enumerate() {
+                let bytes = std::array::from_fn(|side| {
+                    let in_block = cell % self.planes[side].block[0];
+                    &blocks[side][index].bytes()[in_block * len..][..len]
+                });
+                rows.push(Rows::All(self.entries(cell, bytes, genes.iter().copied())?));
+            }
+            return user(rows);
         }
-        let (values, columns) =
-            (self.gather(values, cells, genes)?, self.gather(columns, cells, genes)?);
-        let rows = |index| {
-            Rows::Requested(self.entries([(&values, index), (&columns, index)], genes.len()))
-        };
-        user((0..cells.len()).map(rows).collect())
+        let gathered = [self.gather(values, cells, genes)?, self.gather(columns, cells, genes)?];
+        let len = genes.len() * self.row_bytes();
+        for (index, &cell) in cells.iter().enumerate() {
+            let bytes = gathered.each_ref().map(|bytes| &bytes[index * len..][..len]);
+            rows.push(Rows::Requested(self.entries(cell, bytes, 0..genes.len())?));
+        }
+        user(rows)
     }
 
     fn check_unchanged(&self) -> Result<(), Error> {
         self.file.check_unchanged()
     }
 
-    fn cache_stats(&self) -> Option<cache_stats::BaseSnapshot> {
-        Some(self.cache.stats())
+    fn as_file(&self) -> Option<&FileRows> {
+        Some(self)
     }
 }

@@ -3,8 +3,11 @@
 use std::fs::File;
 use std::io;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
-use std::time::SystemTime;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, SystemTime};
+
+use super::disk;
+use crate::whole_file::open_regular;
 
 #[derive(Clone, Copy, PartialEq)]
 struct Stamp {
@@ -21,41 +24,35 @@ impl Stamp {
         (self.len, self.modified) == (earlier.len, earlier.modified)
             && (self.changed == earlier.changed || self.status != earlier.status)
     }
-}
 
-static LIVE: Mutex<Vec<Weak<Watch>>> = Mutex::new(Vec::new());
+    /// How long a write may still get this stamp's time, as the clock of file times ticks slowly.
+    fn rest_of_tick(self) -> Option<Duration> {
+        let modified = self.modified?;
+        let is_whole_second =
+            modified.duration_since(SystemTime::UNIX_EPOCH).ok()?.subsec_nanos() == 0;
+        let tick = Duration::from_millis(if is_whole_second { 2000 } else { 10 });
+        tick.checked_sub(modified.elapsed().ok()?)
+    }
+}
 
 pub(super) struct Watch {
     file: File,
     len: u64,
-    /// The last that had the contents which were opened.
-    stamp: Mutex<Stamp>,
+    /// The last that had the contents which were opened, or `None` once they have changed.
+    stamp: Mutex<Option<Stamp>>,
 }
 
 impl Watch {
     pub(super) fn open(path: &Path) -> io::Result<Arc<Self>> {
-        let file = File::open(path)?;
-        if file.metadata()?.is_dir() {
-            return Err(io::Error::other("it is a folder"));
-        }
+        let file = open_regular(path)?;
         let opened_as = stamp(&file)?;
         if opened_as.len == 0 {
             return Err(io::Error::other("the file is empty"));
         }
-        let mut live = LIVE.lock().unwrap_or_else(PoisonError::into_inner);
-        live.retain(|watch| watch.strong_count() > 0);
-        // HDF5 shares what it has read among all handles to a file, so a new one would be stale too.
-        let became_this = |other: Arc<Self>| {
-            other.has_changed() && stamp(&other.file).is_ok_and(|now| now == opened_as)
-        };
-        if live.iter().filter_map(Weak::upgrade).any(became_this) {
-            return Err(io::Error::other(
-                "it has changed while open; drop every handle to it first",
-            ));
-        }
-        let watch = Arc::new(Self { file, len: opened_as.len, stamp: opened_as.into() });
-        live.push(Arc::downgrade(&watch));
-        Ok(watch)
+        // After these waits, any write that could change what we read changes the stamp too.
+        std::thread::sleep(opened_as.rest_of_tick().unwrap_or_default());
+        disk::wait_for_write(&file);
+        Ok(Arc::new(Self { file, len: opened_as.len, stamp: Some(opened_as).into() }))
     }
 
     pub(super) fn file(&self) -> &File {
@@ -68,8 +65,10 @@ impl Watch {
 
     pub(super) fn has_changed(&self) -> bool {
         let mut last = self.stamp.lock().unwrap_or_else(PoisonError::into_inner);
-        let same = stamp(&self.file).ok().filter(|now| now.has_contents_of(*last));
-        same.inspect(|&now| *last = now).is_none()
+        if let Some(earlier) = *last {
+            *last = stamp(&self.file).ok().filter(|now| now.has_contents_of(earlier));
+        }
+        last.is_none()
     }
 }
 

@@ -16,6 +16,7 @@ pub(crate) use self::project::Affine;
 use self::select::{Fault, Row, Selector};
 #[cfg(feature = "train")]
 pub(crate) use self::spread::spread_rows;
+use crate::attention::describe_cell;
 use crate::batch::Batch;
 use crate::table::TILE;
 use crate::{Entries, Error, RawFeatures};
@@ -191,7 +192,8 @@ impl Job {
     }
 
     fn explain(self, batch: &Batch<'_>, Fault { side, entry, in_column }: Fault) -> Error {
-        let cell = batch.attention.describe(batch.cells[batch.pairs[self.pair][side]].row);
+        let row = batch.cells[batch.pairs[self.pair][side]].row;
+        let cell = describe_cell(batch.attention.cell_names(), row);
         let (gene, genes) = (batch.genes[self.gene], batch.attention.shape().genes);
         if in_column {
             Error::BadColumn { cell, gene, entry, genes }

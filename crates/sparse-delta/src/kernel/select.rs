@@ -130,7 +130,10 @@ impl<L: Lane> Selector<L> {
                 let at = L::Vector::<S>::from_slice(simd, &columns[start..][..lanes]);
                 let magnitudes = bits & !sign;
                 (largest, smallest) = (largest.max(magnitudes), smallest.min(magnitudes));
-                (last_column, all_bits) = (last_column.max(at), all_bits | bits);
+                // Under a zero, any column is padding.
+                let is_padding = magnitudes.simd_eq(splat(L::ZERO));
+                last_column = last_column.max(is_padding.select(splat(L::ZERO), at));
+                all_bits |= bits;
                 let is_candidate = magnitudes.simd_ge(threshold);
                 // Predictable either way: a sorted row ends without candidates, any other has them all over.
                 if is_candidate.any_true() {
@@ -190,8 +193,10 @@ impl<L: Lane> Selector<L> {
     #[cold]
     fn find_fault(&self, rows: [Row<'_, L>; 2]) -> Fault {
         let fault_in = |side: usize| {
-            let bad_column =
-                rows[side].columns.iter().position(|column| column.index() >= self.genes);
+            let mut entries = rows[side].values.iter().zip(rows[side].columns);
+            let bad_column = entries.position(|(value, column)| {
+                value.magnitude() != L::ZERO && column.index() >= self.genes
+            });
             let bad_value =
                 rows[side].values.iter().position(|value| value.magnitude() >= L::INFINITY);
             bad_column.or(bad_value).map(|entry| Fault {
@@ -212,8 +217,11 @@ fn scatter<L: Lane>(dense: &mut [u32], row: Row<'_, L>, upcoming: Row<'_, L>, ha
     let (values, columns) = (row.values.as_chunks::<STEP>(), row.columns.as_chunks::<STEP>());
     let write = |dense: &mut [u32], values: &[L], columns: &[L]| {
         for (&value, column) in values.iter().zip(columns) {
-            if !has_zero || value.magnitude() != L::ZERO {
-                dense[column.index()] = value.into();
+            // The scan checked the column, but a mapped file may have been rewritten since.
+            if (!has_zero || value.magnitude() != L::ZERO)
+                && let Some(slot) = dense.get_mut(column.index())
+            {
+                *slot = value.into();
             }
         }
     };

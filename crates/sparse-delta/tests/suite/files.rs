@@ -3,11 +3,12 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use hdf5::H5Type;
+use hdf5::dataset::FillTime;
 use hdf5::types::{FixedAscii, VarLenUnicode};
 use sparse_delta::{Attention, Error, Table, f16};
 use tempfile::TempDir;
 
-use crate::{look_up_small, small};
+use crate::{SMALL, both_forms, look_up_small, small, small_attention};
 
 fn put<T: H5Type>(file: &hdf5::File, name: &str, shape: &[usize], items: &[T], compressed: bool) {
     let builder = file.new_dataset::<T>().shape(shape);
@@ -106,6 +107,9 @@ fn faults_in_a_file_are_named() {
         );
     };
     expect("is empty", &|path| fs::write(path, "").unwrap());
+    expect("is a folder", &|path| {
+        fs::remove_file(path).and_then(|()| fs::create_dir(path)).unwrap()
+    });
     expect("as HDF5", &|path| fs::write(path, "not HDF5 at all").unwrap());
     expect("truncated", &|path| fs::write(path, &fs::read(path).unwrap()[..1500]).unwrap());
     expect("`attn_values`: it is missing", &|path| {
@@ -135,9 +139,67 @@ fn a_file_that_changes_is_refused() {
         .unwrap()
         .set_modified(SystemTime::UNIX_EPOCH)
         .unwrap();
-    assert!(Attention::open(&path).unwrap_err().to_string().contains("drop every handle"));
-    assert!(matches!(look_up_small(attention), Err(Error::FileChanged { .. })));
     assert!(look_up_small(Attention::open(&path).unwrap()).is_ok());
+    assert!(matches!(look_up_small(attention), Err(Error::FileChanged { .. })));
+}
+
+#[cfg(unix)]
+#[test]
+fn an_open_file_is_not_mixed_with_one_that_takes_its_name() {
+    let (_folder, path) = usual();
+    let (_elsewhere, other) = write(|value| 2.0 * value, |column| column, false);
+    replace(&path, "pca_basis", &[5, 1], &[1f32; 5]);
+    replace(&other, "pca_basis", &[5, 1], &[2f32; 5]);
+    let attention = Attention::open(&path).unwrap();
+    fs::rename(other, &path).unwrap();
+    assert_eq!(attention.pca_basis().unwrap().to_vec(), [1.0; 5]);
+    assert_eq!(look_up_small(attention).unwrap(), look_up_small(small_attention()).unwrap());
+}
+
+#[test]
+fn a_writer_and_a_reader_keep_each_other_out() {
+    let (_folder, path) = usual();
+    let attention = Attention::open(&path).unwrap();
+    assert!(hdf5::File::open_rw(&path).is_err());
+    drop(attention);
+    let _writer = hdf5::File::open_rw(&path).unwrap();
+    assert!(Attention::open(&path).unwrap_err().to_string().contains("open for writing"));
+}
+
+#[test]
+fn any_column_under_a_zero_is_padding() {
+    let (mut values, columns) = small();
+    values[3] = 0.0;
+    let [_, entries] = both_forms(&values, &columns);
+    let expected = look_up_small(Attention::from_arrays(SMALL, entries).unwrap()).unwrap();
+    let (_folder, path) = usual();
+    replace(&path, "attn_values", &[3, 5, 2], &values);
+    for padding in [-1, 5, i64::MAX] {
+        let mut columns: Vec<_> = columns.iter().copied().map(i64::from).collect();
+        columns[3] = padding;
+        replace(&path, "attn_indices", &[3, 5, 2], &columns);
+        assert_eq!(look_up_small(Attention::open(&path).unwrap()).unwrap(), expected);
+    }
+}
+
+#[test]
+fn names_mask_and_basis_must_have_been_written() {
+    for (name, shape) in
+        [("cell_names", &[3][..]), ("valid_gene_mask", &[5]), ("pca_basis", &[5, 2])]
+    {
+        let (_folder, path) = usual();
+        {
+            let file = hdf5::File::open_rw(&path).unwrap();
+            _ = file.unlink(name);
+            let builder = match name {
+                "cell_names" => file.new_dataset::<FixedAscii<4>>(),
+                _ => file.new_dataset::<f32>(),
+            };
+            builder.fill_time(FillTime::Never).shape(shape).create(name).unwrap();
+        }
+        let error = Attention::open(&path).and_then(|attention| attention.pca_basis()).unwrap_err();
+        assert!(error.to_string().contains(&format!("`{name}`: all or part of it was never")));
+    }
 }
 
 #[cfg(unix)]

@@ -4,11 +4,11 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use burn::tensor::Device;
+use hdf5::dataset::ChunkOpts;
 use hdf5::datatype::ByteOrder;
 use hdf5::filters::{Filter, ScaleOffset};
 use hdf5::types::VarLenUnicode;
 use hdf5::{Datatype, H5Type};
-use ndarray::ArrayView3;
 use proptest::prelude::*;
 use proptest::sample::select;
 use rand_mt::Mt;
@@ -22,7 +22,6 @@ use crate::{numbers, runner};
 /// A cell is large enough to be mapped.
 const LARGE: Shape = Shape { cells: 5, genes: 260, stored: 256 };
 const SMALL: Shape = Shape { cells: 7, genes: 23, stored: 6 };
-const FILL: u8 = 3;
 
 #[derive(Clone, Debug, Default)]
 struct Storage {
@@ -31,18 +30,17 @@ struct Storage {
     /// Among the floats or the integers below.
     dtype: usize,
     is_big_endian: bool,
+    /// Whether chunks that reach past the end skip the filters.
+    has_plain_edges: bool,
     /// The axes that may grow without limit, as bits. So may any that is shorter than a chunk.
     unlimited: u8,
 }
 
-/// Values and columns that every type holds exactly. Cell 2 is never written, and so is the fill value.
+/// Values and columns that every type holds exactly.
 fn arrays(shape: Shape) -> [Vec<u8>; 2] {
     let (mut random, cell) = (Mt::new(0), shape.genes * shape.stored);
-    [200, shape.genes.min(127) as u32].map(|below| {
-        (0..shape.cells * cell)
-            .map(|at| if at / cell == 2 { FILL } else { (random.next_u32() % below) as u8 })
-            .collect()
-    })
+    [200, shape.genes.min(127) as u32]
+        .map(|below| (0..shape.cells * cell).map(|_| (random.next_u32() % below) as u8).collect())
 }
 
 fn put<T: H5Type + From<u8>>(
@@ -51,14 +49,15 @@ fn put<T: H5Type + From<u8>>(
     shape: Shape,
     storage: &Storage,
     items: &[u8],
-) where
-    hdf5::types::OwnedDynValue: From<T>,
-{
+) {
     let order = if storage.is_big_endian { ByteOrder::BigEndian } else { ByteOrder::LittleEndian };
     let dtype = Datatype::from_type::<T>().unwrap().with_byte_order(order).unwrap();
-    let mut builder = file.new_dataset_builder().empty_as(&dtype).fill_value(T::from(FILL));
+    let mut builder = file.new_dataset_builder().empty_as(&dtype);
     if let Some(chunk) = storage.chunk {
         builder = builder.chunk(chunk).set_filters(&storage.filters);
+        if storage.has_plain_edges {
+            builder = builder.chunk_opts(ChunkOpts::DONT_FILTER_PARTIAL_CHUNKS);
+        }
     }
     let extent = |axis: usize| {
         let len = [shape.cells, shape.genes, shape.stored][axis];
@@ -69,14 +68,8 @@ fn put<T: H5Type + From<u8>>(
     };
     let dataset =
         builder.shape(hdf5::SimpleExtents::from_vec([0, 1, 2].map(extent).into())).create(name);
-    let (dataset, items) =
-        (dataset.unwrap(), items.iter().map(|&item| T::from(item)).collect::<Vec<_>>());
-    let items = ArrayView3::from_shape([shape.cells, shape.genes, shape.stored], &items).unwrap();
-    for cells in [0..2, 3..shape.cells] {
-        dataset
-            .write_slice(items.slice(ndarray::s![cells.clone(), .., ..]), (cells, .., ..))
-            .unwrap();
-    }
+    let items: Vec<_> = items.iter().map(|&item| T::from(item)).collect();
+    dataset.unwrap().write_raw(&items).unwrap();
 }
 
 fn write(
@@ -144,14 +137,17 @@ fn storage(chunk: impl Strategy<Value = Option<[usize; 3]>>) -> impl Strategy<Va
         vec![shuffle.clone(), gzip, sum.clone()],
         vec![sum, shuffle, lzf],
     ];
-    (chunk, select(pipelines), prop_oneof![Just(0), 0..28usize], prop::bool::weighted(0.2), 0..8u8)
-        .prop_map(|(chunk, filters, dtype, is_big_endian, unlimited)| Storage {
+    let dtype = prop_oneof![Just(0), 0..28usize];
+    (chunk, select(pipelines), dtype, prop::bool::weighted(0.2), any::<bool>(), 0..8u8).prop_map(
+        |(chunk, filters, dtype, is_big_endian, has_plain_edges, unlimited)| Storage {
             chunk,
             filters,
             dtype,
             is_big_endian,
+            has_plain_edges,
             unlimited,
-        })
+        },
+    )
 }
 
 fn check_layouts(
@@ -257,19 +253,5 @@ fn the_cache_keeps_to_the_budget() {
     assert!(tight.misses - tight.evictions <= (1 << 20) / (260 * 256 * 2));
     assert!(
         stats_within(1 << 18).unwrap_err().to_string().contains("need a memory budget of 1 MiB")
-    );
-}
-
-#[test]
-fn a_dataset_that_was_never_written_is_its_fill_value() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = write(folder.path(), SMALL, [&Storage::default(); 2], true);
-    {
-        let file = hdf5::File::open_rw(&path).unwrap();
-        file.unlink("attn_values").unwrap();
-        file.new_dataset::<f16>().shape([7, 23, 6]).create("attn_values").unwrap();
-    }
-    assert!(
-        features(Attention::open(path).unwrap()).unwrap().iter().all(|&feature| feature == 0.0)
     );
 }

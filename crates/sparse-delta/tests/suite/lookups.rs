@@ -49,6 +49,24 @@ fn selection_in_long_rows() {
     selects_as_the_model_does(8, Just(Shape { cells: 2, genes: 260, stored: 200 }));
 }
 
+#[test]
+fn the_columns_of_zeros_change_nothing() {
+    for stored in [2, 7, 16, 33, 70] {
+        let shape = Shape { stored, ..SMALL };
+        let values: Vec<_> =
+            (0..15 * stored).map(|at| [0.5, 0.0, 0.25, -0.0, 2.0][at % 7 % 5]).collect();
+        let padded_with = |padding| {
+            let column = |(at, &value)| if value == 0.0 { padding } else { at as u32 * 3 % 5 };
+            let columns: Vec<_> = values.iter().enumerate().map(column).collect();
+            both_forms(&values, &columns).map(|entries| {
+                look_up_small(Attention::from_arrays(shape, entries).unwrap()).unwrap()
+            })
+        };
+        assert_eq!(padded_with(5), padded_with(0));
+        assert_eq!(padded_with(u32::MAX), padded_with(0));
+    }
+}
+
 fn random_features(width: usize) -> (RawFeatures, Entries<'static>, Vec<f32>) {
     let shape = Shape { cells: 6, genes: 50, stored: 24 };
     let inputs = (strategies::entries(shape), vec(-1.0..1f32, shape.genes * width));

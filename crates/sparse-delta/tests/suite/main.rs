@@ -1,6 +1,8 @@
 //! sparse-delta through its public API.
 
 #[cfg(feature = "hdf5")]
+mod damage;
+#[cfg(feature = "hdf5")]
 mod files;
 #[cfg(feature = "hdf5")]
 mod formats;
@@ -9,7 +11,10 @@ mod layouts;
 mod lookups;
 mod model;
 mod refusals;
+mod saved;
 mod training;
+#[cfg(feature = "hdf5")]
+mod unwritten;
 #[cfg(feature = "hdf5")]
 mod writing;
 

@@ -1,5 +1,10 @@
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use burn::tensor::Device;
-use sparse_delta::{Attention, Error, Genes, Normalization, RawFeatures, Shape, Table};
+use sparse_delta::{
+    Attention, Cell, Error, Genes, Normalization, RawFeatures, RowSource, Rows, Sampler, Shape,
+    Table,
+};
 
 use crate::{SMALL, both_forms, identity, look_up_small, small, small_attention};
 
@@ -48,6 +53,63 @@ fn bad_requests() {
         Err(Error::NoSuchGene { gene: 5, genes: 5 })
     ));
     assert!(features.lookup(&[(0, "b"), (2, "b")], Genes::All, &device).is_ok());
+}
+
+#[test]
+fn a_cell_of_ones_own_that_misbehaves() {
+    struct Row(Option<usize>);
+    impl Cell for Row {
+        fn row_in(&self, _: &Attention) -> Result<usize, Error> {
+            Ok(self.0.expect("no row"))
+        }
+    }
+    let features = RawFeatures::new(small_attention(), identity(5), 2).unwrap();
+    let sampler = Sampler::new(features.attention(), 1, 1, 0).unwrap();
+    for (row, cause) in [(Some(3), "there is no row 3"), (None, "panicked: no row")] {
+        let pairs = [(0, Row(row))];
+        for error in [
+            features.lookup(&pairs, Genes::All, &Device::flex()).unwrap_err(),
+            features.select(&pairs, Genes::All).unwrap_err(),
+            sampler.clone().among(&pairs).unwrap_err(),
+            sampler.clone().between(&[0], &[Row(row)]).unwrap_err(),
+        ] {
+            assert!(error.to_string().contains(cause), "{error}");
+        }
+    }
+}
+
+#[test]
+fn a_source_of_ones_own_that_misbehaves() {
+    struct Faulty {
+        /// It is told how often it was called before.
+        shape: fn(usize) -> Shape,
+        /// How many entries a cell has.
+        len: fn() -> usize,
+        calls: AtomicUsize,
+    }
+    impl RowSource for Faulty {
+        fn shape(&self) -> Shape {
+            (self.shape)(self.calls.fetch_add(1, Ordering::Relaxed))
+        }
+        fn rows(&self, _: usize, _: &[usize]) -> Result<Rows<'_>, Error> {
+            let len = (self.len)();
+            let [_, entries] = both_forms(&vec![1.0; len], &vec![0; len]);
+            Ok(Rows::All(entries))
+        }
+    }
+    let expect = |cause: &str, shape, len| {
+        let attention = Attention::from_source(Faulty { shape, len, calls: 0.into() });
+        let error = attention.and_then(look_up_small).unwrap_err();
+        assert!(error.to_string().contains(cause), "{error}");
+    };
+    expect("expected 10 values, but got 9", |_| SMALL, || 9);
+    expect("it panicked: no rows", |_| SMALL, || panic!("no rows"));
+    expect(
+        "shape has changed",
+        |calls| if calls == 0 { SMALL } else { Shape { stored: 0, ..SMALL } },
+        || 10,
+    );
+    expect("past the limit", |_| Shape { cells: 1 << 30, ..SMALL }, || 10);
 }
 
 #[test]

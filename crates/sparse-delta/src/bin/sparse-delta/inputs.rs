@@ -1,10 +1,12 @@
 //! The files that commands read.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use kindling_cli::npy::{Array, read_floats, read_integers};
 use kindling_cli::{Output, csv, read_text};
+use positioned_io::ReadAt;
 use sparse_delta::{Attention, Cell, DEFAULT_BUDGET, DEFAULT_TOP_K, RawFeatures, Table};
 
 const MAX_PAIRS_MIB: u64 = 1024;
@@ -42,7 +44,7 @@ impl Source {
         let attention = Attention::open_within(&self.cache.path, self.cache.budget())?;
         let table = match &self.table {
             Some(path) => read_table(path).with_context(|| path.display().to_string())?,
-            None => Table::pca_basis(&self.cache.path).context("no --table was given")?,
+            None => attention.pca_basis().context("no --table was given")?,
         };
         Ok(RawFeatures::new(attention, table, self.top_k)?)
     }
@@ -52,10 +54,20 @@ impl Source {
         let inputs = [Some(&self.cache.path), self.table.as_ref()];
         let output = Output::new(path, inputs.iter().chain(others).flatten())?;
         // Under whatever name.
-        let is_hdf5 = hdf5::File::open(path).is_ok();
-        ensure!(!is_hdf5, "{} is an HDF5 file, and would be overwritten", path.display());
+        ensure!(!is_hdf5(path), "{} is an HDF5 file, and would be overwritten", path.display());
         Ok(output)
     }
+}
+
+/// By its signature alone, as one that is damaged or being written is worth keeping too.
+fn is_hdf5(path: &Path) -> bool {
+    let Ok(file) = File::open(path) else { return false };
+    // It follows a user block, whose size is a power of two.
+    let mut offsets = std::iter::once(0).chain((9..63).map(|power| 1 << power));
+    offsets.any(|offset| {
+        let mut signature = [0; 8];
+        file.read_exact_at(offset, &mut signature).is_ok() && signature == *b"\x89HDF\r\n\x1a\n"
+    })
 }
 
 fn read_table(path: &Path) -> Result<Table> {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use burn::tensor::Device;
 
-use kindling_cli::{Report, npy};
+use kindling_cli::{Report, npy, progress_bar};
 use serde_json::json;
 use sparse_delta::{Error, Features, Normalization, RawFeatures};
 
@@ -53,9 +53,12 @@ pub(crate) struct StatsOptions {
 }
 
 pub(crate) fn stats(options: &StatsOptions) -> Result<Report> {
-    options.output.iter().try_for_each(|output| options.source.output(output, &[]).map(drop))?;
+    let output =
+        options.output.as_ref().map(|path| options.source.output(path, &[])).transpose()?;
     let features = options.sample.measure(options.source.open()?)?;
-    options.output.iter().try_for_each(|output| features.save_statistics(output))?;
+    if let Some(output) = output {
+        output.write_at(|partial| Ok(features.save_statistics(partial)?))?;
+    }
     let (mean, variance) = (features.statistics().mean(), features.statistics().variance());
     let mut text = "column         mean     variance".to_owned();
     text.extend(
@@ -108,20 +111,19 @@ pub(crate) fn run(options: &LookupOptions) -> Result<Report> {
         None => Some(options.sample.measure(raw.clone())?),
     };
 
-    let (shape, mut progress) =
-        ([pairs.len(), genes.len(), raw.table().width()], crate::progress()?);
+    let shape = [pairs.len(), genes.len(), raw.table().width()];
+    let bar = progress_bar("pairs", pairs.len());
     let at_a_time = (BATCH_NUMBERS / (shape[1] * shape[2])).max(1);
     file.write(|file| {
         npy::write_header::<f32>(file, &shape)?;
-        for (number, batch) in (1..).zip(pairs.chunks(at_a_time)) {
+        for batch in pairs.chunks(at_a_time) {
             let tensor = match &features {
                 Some(features) => features.lookup(batch, &genes, &device)?,
                 None => raw.lookup(batch, &genes, &device)?,
             };
             let written = file.write_all(tensor.into_data().as_bytes());
             written.with_context(|| format!("cannot write {}", output.display()))?;
-            let done = (number * at_a_time) as f64 / pairs.len() as f64;
-            ensure!(progress(done).is_continue(), Error::Cancelled);
+            bar.inc(batch.len() as u64);
         }
         Ok(())
     })?;

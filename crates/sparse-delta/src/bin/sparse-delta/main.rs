@@ -6,16 +6,13 @@ mod inspect;
 mod lookup;
 
 use std::ops::ControlFlow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
 use clap::Parser;
-use kindling_cli::{Report, progress_bar};
+use kindling_cli::{Output, Report, note, progress_bar};
 use serde_json::json;
-use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::inputs::Cache;
 
@@ -64,41 +61,28 @@ fn run(arguments: &Arguments) -> Result<Report> {
         .build_global()?;
     match &arguments.command {
         Command::Inspect(cache) => inspect::run(cache),
-        Command::Repack { cache, output } => {
-            let left_out = sparse_delta::repack(&cache.path, output, cache.budget(), progress()?)?;
-            left_out.iter().for_each(|item| eprintln!("left out: {item}"));
-            let bytes = output.metadata()?.len();
-            Report::new(
-                format!("{}: {}", output.display(), indicatif::HumanBytes(bytes)),
-                json!({"bytes": bytes, "left_out": left_out}),
-            )
-        }
+        Command::Repack { cache, output } => repack(cache, output),
         Command::Stats(options) => lookup::stats(options),
         Command::Lookup(options) => lookup::run(options),
         Command::Bench(options) => bench::run(options),
     }
 }
 
-/// Draws the share that is done, on a terminal. After Ctrl-C it says to stop, so that an unfinished
-/// output is deleted; a second one kills.
-fn progress() -> Result<impl FnMut(f64) -> ControlFlow<()>> {
-    let is_interrupted = Arc::new(AtomicBool::new(false));
-    for signal in [
-        SIGINT,
-        SIGTERM,
-        #[cfg(unix)]
-        signal_hook::consts::SIGHUP,
-    ] {
-        signal_hook::flag::register_conditional_default(signal, is_interrupted.clone())?;
-        signal_hook::flag::register(signal, is_interrupted.clone())?;
-    }
-    let bar = progress_bar("percent", 100);
-    Ok(move |done| {
-        bar.set_position((done * 100.0) as u64);
-        if is_interrupted.load(Ordering::Relaxed) {
-            ControlFlow::Break(())
-        } else {
+fn repack(cache: &Cache, output: &Path) -> Result<Report> {
+    let left_out = Output::fresh(output)?.write_at(|partial| {
+        let bar = progress_bar("percent", 100);
+        let show = |done: f64| {
+            bar.set_position((done * 100.0) as u64);
             ControlFlow::Continue(())
-        }
-    })
+        };
+        Ok(sparse_delta::repack(&cache.path, partial, cache.budget(), show)?)
+    })?;
+    for item in &left_out {
+        note(format_args!("left out: {item}"));
+    }
+    let bytes = output.metadata()?.len();
+    Report::new(
+        format!("{}: {}", output.display(), indicatif::HumanBytes(bytes)),
+        json!({"bytes": bytes, "left_out": left_out}),
+    )
 }

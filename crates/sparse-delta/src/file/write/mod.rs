@@ -36,7 +36,7 @@ impl Unfinished {
             ));
         }
         let create = || -> Result<_, Box<dyn std::error::Error>> {
-            let temporary = crate::saved::partial_file(path)?;
+            let temporary = crate::whole_file::partial_file(path)?;
             // A child process would inherit a lock, and keep readers from the finished file.
             let hdf5 = hdf5::File::with_options()
                 .with_fapl(|access| access.alignment(1 << 16, 4096).file_locking(false))

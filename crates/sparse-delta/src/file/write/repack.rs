@@ -2,9 +2,10 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use super::{Unfinished, attributes};
+use crate::Error;
+use crate::file::plane::Plane;
 use crate::file::rows::FileRows;
 use crate::file::{COLUMNS, File, VALUES};
-use crate::{Attention, Error};
 
 /// Rows are written this many bytes at a time, unless a chunk's are more.
 const SLAB_BYTES: usize = 64 << 20;
@@ -14,65 +15,115 @@ const SLAB_BYTES: usize = 64 << 20;
 /// The attention becomes contiguous: f16 values with 16-bit columns, and any others f32 with 32-bit,
 /// as lookups use them. Other datasets, groups and attributes are copied, and links followed; a user block
 /// and HDF5 references, such as dimension scales, are not kept. It returns the links and attributes that it
-/// left out. `on_progress` is told the share that is done, and may cancel.
+/// left out. A cell that was never written is an error. `on_progress` is told the share that is done, and may cancel.
 pub fn repack(
     source: impl AsRef<Path>,
     target: impl AsRef<Path>,
     budget: usize,
-    mut on_progress: impl FnMut(f64) -> ControlFlow<()>,
+    on_progress: impl FnMut(f64) -> ControlFlow<()>,
 ) -> Result<Vec<String>, Error> {
-    // So that no copy is made which cannot be opened.
-    Attention::open_within(&source, budget)?;
-    let rows = FileRows::new(File::open(source.as_ref())?, budget)?;
-    let (shape, source) = (rows.shape, &rows.file.hdf5);
-    let output = Unfinished::create(target.as_ref(), shape, rows.planes[0].form, false)?;
-    let mut left_out = Vec::new();
-    let mut copy_others = || {
-        for name in
-            source.member_names()?.iter().filter(|name| ![VALUES, COLUMNS].contains(&name.as_str()))
-        {
-            match (source.dataset(name), source.group(name)) {
-                (Ok(dataset), _) => dataset.copy_to(&output.hdf5, name)?,
-                (_, Ok(group)) => group.copy_to(&output.hdf5, name)?,
-                _ => left_out.push(format!("link {name:?}, which leads to no dataset or group")),
-            }
-        }
-        attributes::copy(source, &output.hdf5, &mut left_out)?;
-        rows.planes
-            .iter()
-            .zip(&output.planes)
-            .try_for_each(|(from, to)| attributes::copy(&from.dataset, to, &mut left_out))
-    };
-    copy_others().map_err(|error| output.fault(error))?;
+    let (output, left_out) = File::open(source.as_ref())?.read(|file| {
+        let rows = FileRows::new(file, budget)?;
+        // So that no copy is made which cannot be opened.
+        file.names(rows.shape.cells)?;
+        let output = Unfinished::create(target.as_ref(), rows.shape, rows.planes[0].form, false)?;
+        let left_out = copy_others(&rows, &output)
+            .map_err(|error| file.fault(format!("cannot copy its other contents: {error}")))?;
+        copy_attention(&rows, &output, on_progress)?;
+        Ok((output, left_out))
+    })?;
+    output.finish().map(|()| left_out)
+}
 
-    let (all_cells, all_genes): (Vec<_>, Vec<_>) =
-        ((0..shape.cells).collect(), (0..shape.genes).collect());
+/// Returns what it left out.
+fn copy_others(rows: &FileRows, output: &Unfinished) -> hdf5::Result<Vec<String>> {
+    let source = &rows.file.hdf5;
+    let mut left_out = Vec::new();
+    for name in
+        source.member_names()?.iter().filter(|name| ![VALUES, COLUMNS].contains(&name.as_str()))
+    {
+        match (source.dataset(name), source.group(name)) {
+            (Ok(dataset), _) => dataset.copy_to(&output.hdf5, name)?,
+            (_, Ok(group)) => group.copy_to(&output.hdf5, name)?,
+            _ => left_out.push(format!("link {name:?}, which leads to no dataset or group")),
+        }
+    }
+    attributes::copy(source, &output.hdf5, &mut left_out)?;
+    for (from, to) in rows.planes.iter().zip(&output.planes) {
+        attributes::copy(&from.dataset, to, &mut left_out)?;
+    }
+    Ok(left_out)
+}
+
+/// What has been seen of one cell so far.
+#[derive(Clone, Default)]
+struct Seen {
+    /// For its values and for its columns: whether any is not blank.
+    is_written: [bool; 2],
+    has_nonzero_value: bool,
+}
+
+fn copy_attention(
+    rows: &FileRows,
+    output: &Unfinished,
+    mut on_progress: impl FnMut(f64) -> ControlFlow<()>,
+) -> Result<(), Error> {
+    const VALUE_PLANE: usize = 0;
+    let shape = rows.shape;
+    let all_cells: Vec<_> = (0..shape.cells).collect();
+    let all_genes: Vec<_> = (0..shape.genes).collect();
+    for cell in 0..shape.cells {
+        rows.check_chunks(cell, &all_genes)?;
+    }
+    let mut seen = vec![Seen::default(); shape.cells];
     let mut done = 0;
     for (number, plane) in rows.planes.iter().enumerate() {
-        // Whole blocks where they fit, so that each is decoded once.
-        let (row_bytes, block_rows) =
-            (shape.stored * plane.form.size(), plane.block[0] * plane.block[1]);
-        let room = block_rows.max(SLAB_BYTES / row_bytes).min(rows.gathered_bytes / row_bytes);
-        let whole = |room: usize, block: usize| {
-            if room < block { room.max(1) } else { room / block * block }
-        };
-        let genes = whole(room / plane.block[0], plane.block[1]).min(shape.genes);
-        for cells in all_cells.chunks(whole(room / genes, plane.block[0])) {
-            for genes in all_genes.chunks(genes) {
-                let gathered = rows.gather(plane, cells, genes);
+        let slab = Slab::of(rows, plane);
+        for cells in all_cells.chunks(slab.cells) {
+            for genes in all_genes.chunks(slab.genes) {
+                let mut gathered = rows.gather(plane, cells, genes)?;
                 rows.file.check_unchanged()?;
-                output.write(
-                    number,
-                    [cells[0], genes[0]],
-                    [cells.len(), genes.len(), shape.stored],
-                    &gathered?,
-                )?;
+                let by_cell = gathered.chunks_exact_mut(genes.len() * rows.row_bytes());
+                for (seen, bytes) in seen[cells[0]..].iter_mut().zip(by_cell) {
+                    seen.is_written[number] |= !plane.fill.is_all_of(bytes);
+                    if number == VALUE_PLANE {
+                        seen.has_nonzero_value |= bytes.iter().any(|&byte| byte != 0);
+                    } else if !seen.has_nonzero_value {
+                        // Without chunks, only column -1 tells an empty cell from an unwritten one.
+                        bytes.fill(0xff);
+                    }
+                }
+                let sizes = [cells.len(), genes.len(), shape.stored];
+                output.write(number, [cells[0], genes[0]], sizes, &gathered)?;
                 done += cells.len() * genes.len();
                 if on_progress(done as f64 / (2 * shape.cells * shape.genes) as f64).is_break() {
                     return Err(Error::Cancelled);
                 }
             }
+            for &cell in cells.iter().filter(|&&cell| !seen[cell].is_written[number]) {
+                rows.check_contents(cell, std::iter::empty())?;
+            }
         }
     }
-    output.finish().map(|()| left_out)
+    Ok(())
+}
+
+/// How many rows are copied at a time.
+struct Slab {
+    cells: usize,
+    genes: usize,
+}
+
+impl Slab {
+    /// Whole blocks where they fit, so that each is decoded once.
+    fn of(rows: &FileRows, plane: &Plane) -> Self {
+        let row_bytes = rows.row_bytes();
+        let block_rows = plane.block[0] * plane.block[1];
+        let room = block_rows.max(SLAB_BYTES / row_bytes).min(rows.gathered_bytes / row_bytes);
+        let whole = |room: usize, block: usize| {
+            if room < block { room.max(1) } else { room / block * block }
+        };
+        let genes = whole(room / plane.block[0], plane.block[1]).min(rows.shape.genes);
+        Self { cells: whole(room / genes, plane.block[0]), genes }
+    }
 }

@@ -1,0 +1,154 @@
+//! Tells cells that were written from those that a writer never reached.
+//!
+//! Where a chunk is missing, HDF5 says so. But a cell may share its chunk or its dataset with written
+//! ones, and then it only reads as blank: as the fill value, or as zeros.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::plane::Plane;
+use super::rows::FileRows;
+use crate::Error;
+use crate::attention::describe_cell;
+
+/// The cells that have passed a check, by row.
+pub(super) struct Passed(Box<[AtomicBool]>);
+
+impl Passed {
+    pub(super) fn none_of(cells: usize) -> Self {
+        Self((0..cells).map(|_| AtomicBool::new(false)).collect())
+    }
+
+    fn has(&self, cell: usize) -> bool {
+        self.0[cell].load(Ordering::Relaxed)
+    }
+
+    fn add(&self, cell: usize) {
+        self.0[cell].store(true, Ordering::Relaxed);
+    }
+}
+
+/// What the rows of one cell hold.
+#[derive(Default)]
+struct Survey {
+    has_values: bool,
+    has_columns: bool,
+    has_row_of_several_values: bool,
+    first_columns: Vec<u8>,
+    has_other_columns: bool,
+}
+
+impl Survey {
+    fn add_row(&mut self, planes: &[Plane; 2], values: &[u8], columns: &[u8]) {
+        let [value_plane, column_plane] = planes;
+        let value_count = value_plane.fill.others(values).take(2).count();
+        self.has_values |= value_count > 0;
+        self.has_row_of_several_values |= value_count > 1;
+        self.has_columns |= !column_plane.fill.is_all_of(columns);
+        if self.first_columns.is_empty() {
+            self.first_columns = columns.into();
+        }
+        self.has_other_columns |= self.first_columns != columns;
+    }
+}
+
+impl FileRows {
+    /// Fails if a row lacks a chunk, unless the writer could only have left it out for being empty.
+    pub(super) fn check_chunks(&self, cell: usize, genes: &[usize]) -> Result<(), Error> {
+        if self.with_all_chunks.has(cell) {
+            return Ok(());
+        }
+        if self.planes.iter().all(|plane| plane.has_all_chunks(cell)) {
+            self.with_all_chunks.add(cell);
+            return Ok(());
+        }
+        if let Some(plane) = self.planes.iter().find(|plane| !plane.has_any_chunk(cell)) {
+            return Err(self.never_written(plane, cell, "the file has no data for it"));
+        }
+        for &gene in genes {
+            if let Some(plane) = self.plane_that_lacks(cell, gene) {
+                let evidence = format!("the file lacks all or part of its row for gene {gene}");
+                return Err(self.never_written(plane, cell, &evidence));
+            }
+        }
+        Ok(())
+    }
+
+    /// With a fill value of zero, a writer may leave out a masked gene, and the padding that ends a row.
+    fn plane_that_lacks(&self, cell: usize, gene: usize) -> Option<&Plane> {
+        let [values, columns] = &self.planes;
+        let Some(value_count) = values.leading_entries(cell, gene) else { return Some(values) };
+        let column_count = columns.leading_entries(cell, gene);
+        let is_masked = self.mask.as_ref().is_some_and(|mask| !mask[gene]);
+        if value_count < self.shape.stored && !values.fill.is_defined_as_zero() {
+            Some(values)
+        } else if value_count == 0 {
+            (!is_masked).then_some(values)
+        } else if column_count == Some(value_count) {
+            None
+        } else if column_count > Some(value_count) {
+            Some(values)
+        } else {
+            Some(columns)
+        }
+    }
+
+    /// Fails if the cell is blank. `at_hand` are the values and columns of some of its rows, and the
+    /// others are read only if those are all blank.
+    pub(super) fn check_contents<'a>(
+        &self,
+        cell: usize,
+        mut at_hand: impl Iterator<Item = [&'a [u8]; 2]>,
+    ) -> Result<(), Error> {
+        if self.with_contents.has(cell) {
+            return Ok(());
+        }
+        let [values, columns] = &self.planes;
+        let is_written = |[of_values, of_columns]: [&[u8]; 2]| {
+            !values.fill.is_all_of(of_values) && !columns.fill.is_all_of(of_columns)
+        };
+        if !at_hand.any(is_written)
+            && let Some(plane) = self.blank_plane(cell)?
+        {
+            return Err(self.never_written(plane, cell, "it holds only the fill value"));
+        }
+        self.with_contents.add(cell);
+        Ok(())
+    }
+
+    fn blank_plane(&self, cell: usize) -> Result<Option<&Plane>, Error> {
+        let [values, columns] = &self.planes;
+        let survey = self.survey(cell)?;
+        if survey.has_values {
+            // A single value may well be in column 0.
+            let lacks_columns = !survey.has_columns && survey.has_row_of_several_values;
+            return Ok(lacks_columns.then_some(columns));
+        }
+        // A writer pads each empty row alike, such as with column -1, or columns 0, 1, 2 and so on.
+        let is_padding = values.fill.is_zero() && survey.has_columns && !survey.has_other_columns;
+        Ok((!is_padding && !values.has_own_chunks(cell)).then_some(values))
+    }
+
+    fn survey(&self, cell: usize) -> Result<Survey, Error> {
+        let [values, columns] = &self.planes;
+        let row_bytes = self.row_bytes();
+        let all_genes: Vec<_> = (0..self.shape.genes).collect();
+        let mut survey = Survey::default();
+        for genes in all_genes.chunks((self.gathered_bytes / (4 * row_bytes)).max(1)) {
+            let of_values = self.gather(values, &[cell], genes)?;
+            let of_columns = self.gather(columns, &[cell], genes)?;
+            for (values, columns) in of_values.chunks(row_bytes).zip(of_columns.chunks(row_bytes)) {
+                survey.add_row(&self.planes, values, columns);
+                if survey.has_values && survey.has_columns {
+                    return Ok(survey);
+                }
+            }
+        }
+        Ok(survey)
+    }
+
+    fn never_written(&self, plane: &Plane, cell: usize, evidence: &str) -> Error {
+        let names = self.file.names(self.shape.cells).unwrap_or_default();
+        let cell = describe_cell(&names, cell);
+        self.file.fault_in(plane.name, format!("cell {cell} was never written: {evidence}"))
+    }
+}
