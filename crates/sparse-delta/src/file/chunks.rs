@@ -1,6 +1,7 @@
 //! Which chunks of a plane the file holds.
 
-use super::plane::Plane;
+use super::plane::{Places, Plane};
+use super::raw;
 
 impl Plane {
     pub(super) fn has_all_chunks(&self, cell: usize) -> bool {
@@ -23,6 +24,23 @@ impl Plane {
         self.chunk.is_some_and(|chunk| chunk[0] == 1)
             && self.fill.is_allocated_by_writes
             && self.has_any_chunk(cell)
+    }
+
+    /// Whether the file has a place for this element.
+    fn has_element(&self, element: [usize; 3]) -> bool {
+        let Some(chunk) = self.chunk else {
+            return matches!(self.places, Places::Contiguous(_)) || self.dataset.storage_size() > 0;
+        };
+        let at = std::array::from_fn(|axis| element[axis] / chunk[axis]);
+        match &self.places {
+            Places::Chunks(places) => places[self.number(at)].is_some(),
+            _ => raw::has_chunk(&self.dataset, std::array::from_fn(|axis| at[axis] * chunk[axis])),
+        }
+    }
+
+    /// Whether a block is a chunk that was never written.
+    pub(super) fn lacks_block(&self, at: [usize; 3]) -> bool {
+        matches!(&self.places, Places::Chunks(places) if places[self.number(at)].is_none())
     }
 
     /// For each chunk with a part of the cell, whether the file holds it.

@@ -10,7 +10,7 @@ use hdf5::dataset::Layout;
 use super::map::Loss;
 use super::raw::{self, Stored};
 use super::watch::Watch;
-use super::{driver, fill, strings};
+use super::{driver, fill, strings, vet};
 use crate::error::expect_len;
 use crate::{Error, Table};
 
@@ -69,6 +69,7 @@ impl File {
             let reason = "its data is virtual or in another file, where a change would go unnoticed; copy it into this one";
             return Err(self.fault_in(name, reason));
         }
+        vet::filters(&dataset).map_err(|error| self.fault_in(name, error))?;
         if let Some(filter) = dataset.filters().iter().find(|filter| !filter.decode_enabled()) {
             return Err(self.fault_in(
                 name,
@@ -99,6 +100,7 @@ impl File {
     /// A dataset that is read whole. A list may leave chunks to its fill value, but a table may not.
     fn written_dataset(&self, name: &str, axes: usize) -> Result<Dataset, Error> {
         let dataset = self.dataset(name, axes)?;
+        vet::dataset(&dataset).map_err(|error| self.fault_in(name, error))?;
         let is_written = || {
             Ok(match raw::stored(&dataset)? {
                 Stored::Nothing => dataset.size() == 0,

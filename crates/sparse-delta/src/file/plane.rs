@@ -11,7 +11,7 @@ use super::block::Block;
 use super::element::{Element, Form};
 use super::fill::Fill;
 use super::map::Map;
-use super::{Access, File, disk, filters, raw};
+use super::{Access, File, disk, filters, raw, vet};
 use crate::{Error, Shape};
 
 /// Smaller chunks are read whole, sooner than they are mapped.
@@ -30,10 +30,10 @@ pub(super) struct Plane {
     pub(super) element: Element,
     pub(super) filters: Vec<Filter>,
     pub(super) fill: Fill,
-    places: Places,
+    pub(super) places: Places,
 }
 
-enum Places {
+pub(super) enum Places {
     Contiguous(u64),
     /// By block, in row-major order.
     Chunks(Vec<Option<Place>>),
@@ -42,7 +42,7 @@ enum Places {
 }
 
 #[derive(Clone, Copy)]
-struct Place {
+pub(super) struct Place {
     offset: u64,
     len: usize,
     skipped_filters: u32,
@@ -99,6 +99,7 @@ impl Plane {
         match places {
             Some(places) => plane.places = places,
             None => {
+                vet::dataset(&plane.dataset).map_err(fault)?;
                 // Each call into the library is slow, so it is asked for whole rows, and many.
                 let genes = ((1 << 15) / shape.stored)
                     .max(1)
@@ -152,23 +153,6 @@ impl Plane {
     /// Whether a block reaches past the dataset's end on any axis.
     fn overhangs(&self, at: [usize; 3]) -> bool {
         (0..3).any(|axis| (at[axis] + 1) * self.block[axis] > self.sizes[axis])
-    }
-
-    /// Whether the file has a place for this element.
-    pub(super) fn has_element(&self, element: [usize; 3]) -> bool {
-        let Some(chunk) = self.chunk else {
-            return matches!(self.places, Places::Contiguous(_)) || self.dataset.storage_size() > 0;
-        };
-        let at = std::array::from_fn(|axis| element[axis] / chunk[axis]);
-        match &self.places {
-            Places::Chunks(places) => places[self.number(at)].is_some(),
-            _ => raw::has_chunk(&self.dataset, std::array::from_fn(|axis| at[axis] * chunk[axis])),
-        }
-    }
-
-    /// Whether a block is a chunk that was never written.
-    pub(super) fn lacks_block(&self, at: [usize; 3]) -> bool {
-        matches!(&self.places, Places::Chunks(places) if places[self.number(at)].is_none())
     }
 
     /// Blocks along each axis.

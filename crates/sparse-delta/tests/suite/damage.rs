@@ -81,6 +81,19 @@ fn sweep(is_newest: bool, on_step: impl Fn(usize)) -> usize {
 }
 
 #[test]
+fn a_garbled_length_of_a_name_is_refused_before_memory_is_taken_for_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("cache.h5");
+    write(&path, true);
+    let names = hdf5::File::open(&path).unwrap().dataset("cell_names").unwrap().offset().unwrap();
+    let mut bytes = fs::read(&path).unwrap();
+    bytes[names as usize..][..4].fill(0xff);
+    fs::write(&path, bytes).unwrap();
+    let message = Attention::open(&path).unwrap_err().to_string();
+    assert!(message.contains("`cell_names`: the length or the place of a string"), "{message}");
+}
+
+#[test]
 fn zeroed_and_garbled_ranges_in_both_formats() {
     for is_newest in [false, true] {
         let (sender, steps) = channel();

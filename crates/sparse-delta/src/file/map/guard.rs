@@ -1,6 +1,5 @@
 //! A handler of SIGBUS for faults in our maps. Any other goes where it would have gone without us.
 
-use std::collections::BTreeMap;
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::Ordering;
 use std::sync::{Mutex, MutexGuard, Once, OnceLock, PoisonError};
@@ -15,17 +14,18 @@ type Handler = unsafe extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
 struct Region {
     /// The address of its first page.
     start: usize,
+    end: usize,
     loss: Loss,
 }
 
-/// By the address at which each ends. The handler may take this lock because it does so only for a
-/// fault of its own thread, and no thread touches a map while it holds the lock.
-static REGIONS: Mutex<BTreeMap<usize, Region>> = Mutex::new(BTreeMap::new());
+/// The handler may take this lock because it does so only for a fault of its own thread, and no thread
+/// touches a map while it holds the lock. A plain list can be searched on a signal's small stack.
+static REGIONS: Mutex<Vec<Region>> = Mutex::new(Vec::new());
 static INSTALL: Once = Once::new();
 /// How the program handled SIGBUS before.
 static EARLIER: OnceLock<libc::sigaction> = OnceLock::new();
 
-fn regions() -> MutexGuard<'static, BTreeMap<usize, Region>> {
+fn regions() -> MutexGuard<'static, Vec<Region>> {
     REGIONS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -33,12 +33,12 @@ pub(super) fn add(map: &[u8], loss: &Loss) {
     INSTALL.call_once(install);
     // SAFETY: it only reads a setting.
     let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
-    let region = Region { start: map.as_ptr().addr() / page * page, loss: loss.clone() };
-    regions().insert(map.as_ptr_range().end.addr(), region);
+    let start = map.as_ptr().addr() / page * page;
+    regions().push(Region { start, end: map.as_ptr_range().end.addr(), loss: loss.clone() });
 }
 
 pub(super) fn remove(map: &[u8]) {
-    regions().remove(&map.as_ptr_range().end.addr());
+    regions().retain(|region| region.end != map.as_ptr_range().end.addr());
 }
 
 /// False if the program has blocked the signal or taken it over. It is never taken back.
@@ -89,15 +89,15 @@ unsafe extern "C" fn on_signal(signal: c_int, info: *mut siginfo_t, context: *mu
 /// Whether `address` is in a map of ours, all of which now reads as zeros.
 fn replace_with_zeros(address: usize) -> bool {
     let regions = regions();
-    let next = regions.range(address.saturating_add(1)..).next();
-    let Some((end, region)) = next.filter(|(_, region)| region.start <= address) else {
+    let Some(region) = regions.iter().find(|region| (region.start..region.end).contains(&address))
+    else {
         return false;
     };
     region.loss.0.store(true, Ordering::SeqCst);
     let start = ptr::without_provenance_mut(region.start);
     let flags = libc::MAP_PRIVATE | libc::MAP_ANON | libc::MAP_FIXED;
     // SAFETY: these pages are our map's, which is not unmapped while it is among the regions.
-    unsafe { libc::mmap(start, end - region.start, libc::PROT_READ, flags, -1, 0) == start }
+    unsafe { libc::mmap(start, region.end - region.start, libc::PROT_READ, flags, -1, 0) == start }
 }
 
 /// # Safety

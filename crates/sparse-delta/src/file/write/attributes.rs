@@ -9,8 +9,11 @@ use hdf5_sys::h5a::{H5Aclose, H5Acreate2, H5Aread, H5Awrite};
 use hdf5_sys::h5p::H5P_DEFAULT;
 use hdf5_sys::h5t::{H5T_class_t, H5Tdetect_class, H5Treclaim};
 
+use crate::file::vet;
+
 /// References would point into the old file, so they are listed in `left_out` instead.
 pub(super) fn copy(from: &Location, to: &Location, left_out: &mut Vec<String>) -> hdf5::Result<()> {
+    vet::attributes(from)?;
     for name in from.attr_names()? {
         let attribute = from.attr(&name)?;
         let (dtype, space) = (attribute.dtype()?, attribute.space()?);

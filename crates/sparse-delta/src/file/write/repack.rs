@@ -1,11 +1,13 @@
 use std::ops::ControlFlow;
 use std::path::Path;
 
+use hdf5::{IndexType, IterationOrder, LinkType, Location};
+
 use super::{Unfinished, attributes};
 use crate::Error;
 use crate::file::plane::Plane;
 use crate::file::rows::FileRows;
-use crate::file::{COLUMNS, File, VALUES};
+use crate::file::{COLUMNS, File, VALUES, vet};
 
 /// Rows are written this many bytes at a time, unless a chunk's are more.
 const SLAB_BYTES: usize = 64 << 20;
@@ -39,12 +41,24 @@ pub fn repack(
 fn copy_others(rows: &FileRows, output: &Unfinished) -> hdf5::Result<Vec<String>> {
     let source = &rows.file.hdf5;
     let mut left_out = Vec::new();
-    for name in
-        source.member_names()?.iter().filter(|name| ![VALUES, COLUMNS].contains(&name.as_str()))
-    {
-        match (source.dataset(name), source.group(name)) {
-            (Ok(dataset), _) => dataset.copy_to(&output.hdf5, name)?,
-            (_, Ok(group)) => group.copy_to(&output.hdf5, name)?,
+    for (name, link) in source.links(IndexType::Name, IterationOrder::Increasing)? {
+        if [VALUES, COLUMNS].contains(&name.as_str()) {
+            continue;
+        }
+        let copy = |object: &Location| {
+            vet::tree(object)?;
+            object.copy_to(&output.hdf5, &name)
+        };
+        match (source.dataset(&name), source.group(&name)) {
+            (Ok(dataset), _) => copy(&dataset)?,
+            (_, Ok(group)) => copy(&group)?,
+            // Only damage keeps a hard link from opening.
+            (Err(error), _)
+                if link.link_type == LinkType::Hard
+                    && source.committed_datatype(&name).is_err() =>
+            {
+                return Err(format!("{name:?}: {error}").into());
+            }
             _ => left_out.push(format!("link {name:?}, which leads to no dataset or group")),
         }
     }
