@@ -94,6 +94,25 @@ fn a_garbled_length_of_a_name_is_refused_before_memory_is_taken_for_it() {
 }
 
 #[test]
+fn a_repack_refuses_a_dataset_that_has_lost_its_shape() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("cache.h5");
+    write(&path, false);
+    {
+        let file =
+            hdf5::File::with_options().with_fapl(|access| access.libver_earliest()).open_rw(&path);
+        file.unwrap().new_dataset_builder().with_data(&[0u8; 0x1234]).create("obs/dose").unwrap();
+    }
+    let mut bytes = fs::read(&path).unwrap();
+    // The shape's message has its type 16 bytes before the length of its first axis.
+    let axis = bytes.windows(8).position(|word| word == 0x1234u64.to_le_bytes()).unwrap();
+    bytes[axis - 16..][..2].fill(0x77);
+    fs::write(&path, bytes).unwrap();
+    let errors = use_in_every_way(&path);
+    assert!(errors[0].to_string().contains("the header of dataset \"dose\""), "{errors:?}");
+}
+
+#[test]
 fn zeroed_and_garbled_ranges_in_both_formats() {
     for is_newest in [false, true] {
         let (sender, steps) = channel();

@@ -10,7 +10,10 @@ use std::ptr::null_mut;
 use hdf5::{Dataset, IndexType, IterationOrder, Location, h5check};
 use hdf5_sys::h5::{H5_index_t, H5_iter_order_t, herr_t};
 use hdf5_sys::h5i::{H5I_type_t, hid_t};
-use hdf5_sys::h5o::{H5O_INFO_BASIC, H5O_info2_t, H5Oopen, H5Ovisit3};
+use hdf5_sys::h5o::{
+    H5O_INFO_BASIC, H5O_NATIVE_INFO_HDR, H5O_hdr_info_t, H5O_info2_t, H5Oget_native_info, H5Oopen,
+    H5Ovisit3,
+};
 use hdf5_sys::h5p::{H5P_DEFAULT, H5Pget_filter2, H5Pget_nfilters};
 use hdf5_sys::h5z::{H5Z_FILTER_NBIT, H5Z_FILTER_SCALEOFFSET};
 
@@ -75,10 +78,10 @@ pub(super) fn filters(dataset: &Dataset) -> hdf5::Result<()> {
 }
 
 pub(super) fn attributes(object: &Location) -> hdf5::Result<()> {
-    // By number, as a name need not be UTF-8.
-    for index in 0..object.attr_names()?.len() {
+    // By number, as a name need not be UTF-8. In any other order, a debug build of HDF5 aborts on damage.
+    for index in 0..object.attr_names_by(IndexType::Name, IterationOrder::Native)?.len() {
         let attribute =
-            object.attr_by_index(IndexType::Name, IterationOrder::Increasing, index as _)?;
+            object.attr_by_index(IndexType::Name, IterationOrder::Native, index as _)?;
         descriptors::check(&attribute)?;
     }
     Ok(())
@@ -95,9 +98,29 @@ pub(super) fn tree(root: &Location) -> hdf5::Result<()> {
         // `as_dataset` itself lets any object pass.
         if object.id_type() == H5I_type_t::H5I_DATASET {
             dataset(&object.as_dataset()?)?;
+        } else if has_layout(&object)? {
+            return Err(format!("the header of dataset {name:?} is damaged").into());
         }
     }
     Ok(())
+}
+
+/// Only a dataset should. One that has lost its shape passes for a named type, until a copy crashes on it.
+fn has_layout(object: &Location) -> hdf5::Result<bool> {
+    const LAYOUT_MESSAGE: u64 = 1 << 8;
+    /// `H5O_native_info_t`, whose fields `hdf5-sys` hides.
+    #[derive(Default)]
+    #[repr(C)]
+    struct Info {
+        header: H5O_hdr_info_t,
+        index_sizes: [u64; 4],
+    }
+    let mut info = Info::default();
+    // SAFETY: `Info` has the library's layout, the id is of a live object, and the lock is held.
+    hdf5::sync::sync(|| unsafe {
+        h5check(H5Oget_native_info(object.id(), (&raw mut info).cast(), H5O_NATIVE_INFO_HDR))
+    })?;
+    Ok(info.header.mesg.present & LAYOUT_MESSAGE != 0)
 }
 
 /// One name for each object, starting with `.` for the root itself.

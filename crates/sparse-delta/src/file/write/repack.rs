@@ -29,8 +29,9 @@ pub fn repack(
         // So that no copy is made which cannot be opened.
         file.names(rows.shape.cells)?;
         let output = Unfinished::create(target.as_ref(), rows.shape, rows.planes[0].form, false)?;
-        let left_out = copy_others(&rows, &output)
-            .map_err(|error| file.fault(format!("cannot copy its other contents: {error}")))?;
+        let left_out = copy_others(&rows, &output).map_err(|error| {
+            file.fault(format!("cannot copy its other contents to the new file: {error}"))
+        })?;
         copy_attention(&rows, &output, on_progress)?;
         Ok((output, left_out))
     })?;
@@ -52,12 +53,12 @@ fn copy_others(rows: &FileRows, output: &Unfinished) -> hdf5::Result<Vec<String>
         match (source.dataset(&name), source.group(&name)) {
             (Ok(dataset), _) => copy(&dataset)?,
             (_, Ok(group)) => copy(&group)?,
-            // Only damage keeps a hard link from opening.
-            (Err(error), _)
-                if link.link_type == LinkType::Hard
-                    && source.committed_datatype(&name).is_err() =>
-            {
-                return Err(format!("{name:?}: {error}").into());
+            // Only a named type, or damage, keeps a hard link from opening as either.
+            (Err(error), _) if link.link_type == LinkType::Hard => {
+                let dtype = source.committed_datatype(&name);
+                let dtype = dtype.map_err(|_| format!("{name:?}: {error}"))?;
+                vet::tree(&dtype)?;
+                left_out.push(format!("the named type {name:?}"));
             }
             _ => left_out.push(format!("link {name:?}, which leads to no dataset or group")),
         }
