@@ -48,7 +48,8 @@ pub(super) fn filters(dataset: &Dataset) -> hdf5::Result<()> {
         // The safe API panics on more than this.
         let mut room = [0; 32];
         let mut count = room.len();
-        // SAFETY: as above, and `count` says how much room there is.
+        let mut name = [0u8; 64];
+        // SAFETY: as above, and the lengths say how much room there is.
         let filter = hdf5::sync::sync(|| unsafe {
             let room = room.as_mut_ptr();
             let id = creation.id();
@@ -58,8 +59,8 @@ pub(super) fn filters(dataset: &Dataset) -> hdf5::Result<()> {
                 null_mut(),
                 &mut count,
                 room,
-                0,
-                null_mut(),
+                name.len(),
+                name.as_mut_ptr().cast(),
                 null_mut(),
             ))
         })?;
@@ -70,8 +71,9 @@ pub(super) fn filters(dataset: &Dataset) -> hdf5::Result<()> {
             }
             _ => true,
         };
-        if !is_sound {
-            return Err(format!("the parameters of its filter {filter} are damaged").into());
+        // A name that has lost its end would overrun its place in a copy.
+        if !is_sound || !name.is_ascii() {
+            return Err(format!("the settings of its filter {filter} are damaged").into());
         }
     }
     Ok(())
@@ -97,7 +99,9 @@ pub(super) fn tree(root: &Location) -> hdf5::Result<()> {
         attributes(&object)?;
         // `as_dataset` itself lets any object pass.
         if object.id_type() == H5I_type_t::H5I_DATASET {
-            dataset(&object.as_dataset()?)?;
+            let object = object.as_dataset()?;
+            filters(&object)?;
+            dataset(&object)?;
         } else if has_layout(&object)? {
             return Err(format!("the header of dataset {name:?} is damaged").into());
         }
