@@ -5,6 +5,7 @@ use std::sync::Arc;
 use burn::data::dataloader::batcher::Batcher;
 use burn::data::dataset::{Dataset, DatasetError};
 use burn::tensor::{Device, Tensor};
+use kindling_tensor::{FloatType, check_fits};
 
 use crate::error::expect_len;
 use crate::{Draw, Error, Features, Steps};
@@ -47,7 +48,11 @@ impl Batcher<Draw, Result<FeatureBatch, Arc<Error>>> for Features {
         let features = match parts.len() {
             0 => return Err(Error::BadSetting("a batch needs a draw".into()).into()),
             1 => parts.remove(0),
-            _ => Tensor::cat(parts, 0),
+            _ => {
+                let numbers = parts.iter().map(|part| part.shape().num_elements()).sum();
+                check_fits(device, &[numbers], FloatType::F32).map_err(Error::from)?;
+                Tensor::cat(parts, 0)
+            }
         };
         Ok(FeatureBatch { draws, features })
     }

@@ -12,6 +12,7 @@ use std::sync::Arc;
 use ::burn::backend::tensor::FloatTensor;
 use ::burn::backend::{Backend, Dispatch, backend_extension};
 use ::burn::tensor::Tensor;
+use kindling_tensor::{FloatType, check_fits};
 
 use crate::kernel::Affine;
 use crate::{Error, Pick, Selection};
@@ -67,6 +68,11 @@ fn multiply(selection: &Selection, table: Tensor<2>, affine: Affine) -> Result<T
         return Err(Error::BadShape(format!(
             "{pairs} pairs x {genes} genes make over 2^30 numbers; take fewer at a time"
         )));
+    }
+    // The table, the picks of two words each, and the features are a buffer each.
+    let device = table.device();
+    for shape in [table.dims(), [pairs * genes, 2 * top_k], [pairs * genes, width]] {
+        check_fits(&device, &shape, FloatType::F32)?;
     }
     let starts = (0..=pairs * genes).map(|row| (row * top_k) as u32).collect();
     let sparse = Sparse { picks: selection.picks.clone(), starts, transposed_rows: None };

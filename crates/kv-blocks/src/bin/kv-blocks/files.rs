@@ -122,8 +122,8 @@ pub(crate) fn export(file: &Path, output: &Path) -> Result<Report> {
             )?,
         ));
     }
-    safetensors::serialize_to_file(tensors, None, output.path())
-        .with_context(|| output.path().display().to_string())?;
+    let name = output.path().display().to_string();
+    output.write_at(|path| safetensors::serialize_to_file(tensors, None, path).context(name))?;
     Report::new(
         format!("keys {:?} and values {:?}, in {}", keys.shape(), values.shape(), keys.dtype()),
         json!({"keys": keys.shape(), "values": values.shape(), "dtype": keys.dtype().to_string()}),
