@@ -18,7 +18,7 @@ fn a_shared_tensor_is_copied_on_write(device: &Device) {
         let mut buffer = Buffer::for_shape(&[len], FloatType::F32).unwrap();
         buffer.fill(0);
         let original = buffer.into_tensor([len], FloatType::F32, device).unwrap();
-        let changed = original.clone().slice_fill([0..1], 1.0);
+        let changed = original.clone().slice_fill(burn::tensor::s![0], 1.0);
         let sums = [original, changed].map(|tensor| tensor.sum().into_scalar::<f32>());
         assert_eq!(sums, [0.0, 1.0]);
     }
