@@ -85,6 +85,68 @@ fn filters_are_jinjas() {
 }
 
 #[test]
+fn numbers_are_formatted_with_commas_and_significant_digits() {
+    gives(
+        "{{ '{:,} {:>10,.1f} {:,}'.format(1234567, -1234.56, 100) }}",
+        "1,234,567   -1,234.6 100",
+    );
+    gives(
+        "{{ '%g %g %g %g %.2g' % (0.5, 100000, 999999.5, 1e-5, 0) }} {{ '{:g}'.format(0.0001) }}",
+        "0.5 100000 1e+06 1e-05 0 0.0001",
+    );
+}
+
+#[test]
+fn text_outside_ascii_is_numeric_or_not() {
+    gives("{{ x.isnumeric() }} {{ 'é'.isnumeric() }} {{ '½２'.isnumeric() }}", "False False True");
+}
+
+#[test]
+fn attr_reads_attributes_and_no_items() {
+    gives(
+        "{{ namespace(a=1) | attr('a') }} [{{ messages[0] | attr('role') }}] {{ 'a' | attr('upper')() }}",
+        "1 [] A",
+    );
+}
+
+#[test]
+fn a_number_lacks_the_attributes_of_other_types() {
+    gives("{{ (1).start is defined }} {{ true.mapping is defined }}", "False False");
+}
+
+#[test]
+fn a_template_can_ask_for_a_filter_or_a_test() {
+    gives("{{ x | from_json if 'from_json' is filter else 'none' }}", "none");
+    gives("{{ 'tojson' is filter }} {{ '>=' is test }} {{ 'trim' is test }}", "True True False");
+}
+
+#[test]
+fn sameas_tells_equal_messages_apart() {
+    let template = "{% for m in messages %}{{ m is sameas messages[-1] }} {% endfor %}";
+    let chat = json!({"messages": [{"role": "user"}, {"role": "user"}]});
+    assert_eq!(render_chat(template.into(), chat).unwrap(), "False True ");
+    gives("{{ messages[0].copy() is sameas messages[0] }} {{ x is sameas 'a' }}", "False False");
+}
+
+#[test]
+fn a_joiner_is_silent_only_at_first() {
+    gives(
+        "{% set comma = joiner() %}{% for a in 'abc' %}{{ comma() }}{{ a }}{% endfor %}",
+        "a, b, c",
+    );
+}
+
+#[test]
+fn autoescape_false_is_only_a_scope() {
+    gives("{% autoescape false %}{% set a = '<' %}{{ a }}{% endautoescape %}[{{ a }}]", "<[]");
+}
+
+#[test]
+fn the_filter_of_a_set_block_reads_known_variables() {
+    gives("{% set n = 2 %}{% set a | indent(n) %}a\nb{% endset %}{{ a }}", "a\n  b");
+}
+
+#[test]
 fn operators_are_pythons() {
     gives(
         "{{ (1,) }} {{ (1, 2) == [1, 2] }} {{ {'a': 1}.items() }} {{ range(3)[::-1] }}",
@@ -166,8 +228,14 @@ fn the_rest_is_refused_by_name() {
     fails("{{ [1] | select }}", "printing a generator");
     fails("{{ {}.items }}", "printing a method");
     fails("{{ 2 ** 200 }}", "128 bits");
-    fails("{{ '%g' % 1 }}", "`%g`");
-    fails("{{ strftime_now('%c') }}", "`%c`");
+    fails("{{ '%c' % 1 }}", "`%c`");
+    fails("{{ '{:09,}'.format(1) }}", "`09,`");
+    fails("{{ strftime_now('%s') }}", "`%s`");
+    fails("{{ '五'.isnumeric() }}", "`isnumeric`");
+    fails("{{ range(3).stop }}", "`stop`");
+    fails("{{ 1000 is sameas 1000 }}", "`sameas`");
+    fails("{% autoescape true %}{% endautoescape %}", "`autoescape`");
+    fails("{% set a | replace('a', x) %}{% endset %}", "`set` block");
     fails("{% include 'a' %}", "`include`");
 }
 
@@ -177,6 +245,7 @@ fn dates_have_pythons_codes() {
         "{{ strftime_now('%f%Z%z%%') | length }} {{ strftime_now('%Y-%m-%d') | length }}",
         "7 10",
     );
+    gives("{{ strftime_now('%c|%x|%X|%r|%P') | length }}", "57");
 }
 
 #[test]

@@ -78,10 +78,10 @@ impl Chat {
 /// Without nulls, and with any reasoning under the two names that templates read.
 fn message(message: &Json) -> jinja::Result<Value<'_>> {
     let reasoning = REASONING.iter().map(|name| &message[name]).find(|value| !value.is_null());
-    let reasoning = reasoning.map(Value::from_json).transpose()?;
     let mut fields = Dict::new()?;
-    if let Some(reasoning) = &reasoning {
-        fields.insert("thinking".into(), reasoning.clone())?;
+    fields.is_from_chat = true;
+    if let Some(reasoning) = reasoning {
+        fields.insert("thinking".into(), Value::from_json(reasoning)?)?;
     }
     for (name, value) in message.as_object().into_iter().flatten() {
         if !value.is_null() {
@@ -89,7 +89,7 @@ fn message(message: &Json) -> jinja::Result<Value<'_>> {
         }
     }
     if let Some(reasoning) = reasoning {
-        fields.insert("reasoning_content".into(), reasoning)?;
+        fields.insert("reasoning_content".into(), Value::from_json(reasoning)?)?;
     }
     Ok(fields.into())
 }

@@ -5,11 +5,15 @@ use crate::chat::jinja::python::{Arguments, Generator, Operator, Value};
 use crate::chat::jinja::{Result, fail, refuse};
 
 /// All that Jinja has, whether or not they are here.
-pub(crate) const JINJA_FILTERS: &str = "abs attr batch capitalize center count d default \
+const JINJA_FILTERS: &str = "abs attr batch capitalize center count d default \
     dictsort e escape filesizeformat first float forceescape format groupby indent int items join last \
     length list lower map max min pprint random reject rejectattr replace reverse round safe select \
     selectattr slice sort string striptags sum title tojson trim truncate unique upper urlencode urlize \
     wordcount wordwrap xmlattr";
+
+pub(crate) fn is_filter(name: &str) -> bool {
+    JINJA_FILTERS.split(' ').any(|known| known == name)
+}
 
 pub(crate) fn filter<'a>(
     name: &str,
@@ -24,6 +28,12 @@ pub(crate) fn filter<'a>(
             )?;
             let is_missing = value.is_undefined() || (if_false.is_true()? && !value.is_true()?);
             Ok(if is_missing { default } else { value })
+        }
+        "attr" => {
+            let [attribute] = arguments.bind(name, [("name", None)])?;
+            let attribute = attribute.text()?;
+            let found = value.real_attribute(attribute)?;
+            Ok(found.unwrap_or_else(|| Value::Undefined(attribute.clone())))
         }
         "trim" => {
             let only = arguments.bind(name, [("chars", Some(Value::None))])?;
@@ -87,7 +97,7 @@ fn plain_filter<'a>(name: &str, value: Value<'a>) -> Result<Value<'a>> {
         "items" => {
             Generator::lazy(value, Arguments::default(), |value, _| generators::items(&value))?
         }
-        _ if JINJA_FILTERS.split(' ').any(|known| known == name) => refuse!("the filter `{name}`"),
+        _ if is_filter(name) => refuse!("the filter `{name}`"),
         _ => fail!("Jinja has no filter `{name}`"),
     })
 }

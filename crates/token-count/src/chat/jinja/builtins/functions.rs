@@ -1,10 +1,12 @@
 //! The functions that every template has.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use chrono::NaiveDateTime;
 
-use crate::chat::jinja::python::{Arguments, Buffer, Dict, Kind, Namespace, Range, Value};
+use crate::chat::jinja::limits::Memory;
+use crate::chat::jinja::python::{Arguments, Buffer, Dict, Kind, Namespace, Range, Text, Value};
 use crate::chat::jinja::{Result, fail, limits, refuse};
 
 /// All that are defined, whether or not they are here.
@@ -17,6 +19,7 @@ const MAX_RANGE: usize = 100_000;
 pub(crate) fn function<'a>(name: &str, arguments: Arguments<'a>) -> Result<Value<'a>> {
     match name {
         "dict" => Ok(dict(name, arguments)?.into()),
+        "joiner" => Ok(Value::Joiner(Rc::new(Joiner::new(arguments)?))),
         "namespace" => {
             let namespace = Namespace::new(Dict::new()?);
             for (name, value) in dict(name, arguments)?.iter() {
@@ -34,6 +37,29 @@ pub(crate) fn function<'a>(name: &str, arguments: Arguments<'a>) -> Result<Value
             strftime(chrono::Local::now().naive_local(), format.text()?)
         }
         _ => refuse!("the function `{name}`"),
+    }
+}
+
+/// What `joiner()` makes. Its first call gives nothing, and each later one the separator.
+pub(crate) struct Joiner<'a> {
+    separator: Text<'a>,
+    is_used: Cell<bool>,
+    _memory: Memory,
+}
+
+impl<'a> Joiner<'a> {
+    fn new(arguments: Arguments<'a>) -> Result<Self> {
+        let [Value::Text(separator)] = arguments.bind("joiner", [("sep", Some(", ".into()))])?
+        else {
+            refuse!("a `joiner` of other than a string");
+        };
+        let memory = Memory::take(size_of::<Self>())?;
+        Ok(Self { separator, is_used: Cell::new(false), _memory: memory })
+    }
+
+    pub(crate) fn call(&self, arguments: Arguments<'a>) -> Result<Value<'a>> {
+        arguments.finish("joiner")?;
+        Ok(if self.is_used.replace(true) { self.separator.clone().into() } else { "".into() })
     }
 }
 
@@ -84,7 +110,7 @@ fn range<'a>(arguments: &Arguments<'a>) -> Result<Value<'a>> {
     Ok(Value::Range(range))
 }
 
-/// chrono is given only the codes that it writes as C does.
+/// chrono is given only the codes that it writes as C does. Python writes dates in C's own locale.
 fn strftime<'a>(time: NaiveDateTime, format: &str) -> Result<Value<'a>> {
     limits::spend(format.len().saturating_mul(8))?;
     if format.contains('\0') {
@@ -96,7 +122,8 @@ fn strftime<'a>(time: NaiveDateTime, format: &str) -> Result<Value<'a>> {
         out.push(&rest[..start])?;
         let length = if rest[start..].starts_with("%-") { 3 } else { 2 };
         let code = &rest[start..rest.ceil_char_boundary(start + length)];
-        let known = if length == 3 { "dHIjmMS" } else { "aAbBCdDeFGhHIjklmMnpRStTuUVwWyY%" };
+        let known =
+            if length == 3 { "deHIjklmMSy" } else { "aAbBcCdDeFGhHIjklmMnpPrRStTuUVwWxXyY%" };
         match code {
             "%f" => out.push(&time.format("%6f").to_string())?,
             // Python's `now` has no time zone.

@@ -8,6 +8,6 @@ mod numbers;
 mod predicates;
 mod strings;
 
-pub(crate) use filters::{JINJA_FILTERS, filter};
-pub(crate) use functions::{FUNCTIONS, function, set_attribute};
-pub(crate) use predicates::{JINJA_TESTS, test};
+pub(crate) use filters::{filter, is_filter};
+pub(crate) use functions::{FUNCTIONS, Joiner, function, set_attribute};
+pub(crate) use predicates::{is_test, test};

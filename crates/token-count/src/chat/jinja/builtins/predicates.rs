@@ -1,12 +1,18 @@
 //! Jinja's tests, as in `x is string`.
 
+use std::rc::Rc;
+
+use super::is_filter;
 use crate::chat::jinja::python::{Arguments, Comparison, Operator, Value};
 use crate::chat::jinja::{Result, fail, refuse};
 
-/// All that can follow `is`, whether or not they are here.
-pub(crate) const JINJA_TESTS: &str = "boolean callable defined divisibleby eq equalto \
-    escaped even false filter float ge greaterthan gt in integer iterable le lessthan lower lt mapping ne \
-    none number odd sameas sequence string test true undefined upper";
+/// All that Jinja has, besides the comparisons.
+const JINJA_TESTS: &str = "boolean callable defined divisibleby escaped even false filter float in \
+    integer iterable lower mapping none number odd sameas sequence string test true undefined upper";
+
+pub(crate) fn is_test(name: &str) -> bool {
+    Comparison::named(name).is_some() || JINJA_TESTS.split(' ').any(|known| known == name)
+}
 
 pub(crate) fn test<'a>(name: &str, value: &Value<'a>, arguments: Arguments<'a>) -> Result<bool> {
     if let Some(comparison) = Comparison::named(name) {
@@ -24,12 +30,7 @@ pub(crate) fn test<'a>(name: &str, value: &Value<'a>, arguments: Arguments<'a>) 
         }
         "sameas" => {
             let [other] = arguments.bind(name, [("other", None)])?;
-            match (value, &other) {
-                _ if value.type_name() != other.type_name() => Ok(false),
-                (Value::None | Value::Bool(_), _) => value.equals(&other),
-                // Which of these are one object is Python's own affair.
-                _ => refuse!("`sameas` between two of type {}", value.type_name()),
-            }
+            is_same(value, &other)
         }
         _ => {
             let result = plain_test(name, value)?;
@@ -63,16 +64,35 @@ fn plain_test(name: &str, value: &Value<'_>) -> Result<bool> {
             value,
             Undefined(_) | Text(_) | Sequence(_) | Range(_) | Dict(_) | Generator(_) | Loop(_)
         ),
-        "callable" => matches!(value, Undefined(_) | Loop(_) | Macro(_) | Method(_) | Function(_)),
+        "callable" => {
+            matches!(value, Undefined(_) | Loop(_) | Macro(_) | Method(_) | Function(_) | Joiner(_))
+        }
         "odd" => has_remainder(value, Int(2), 1)?,
         "even" => has_remainder(value, Int(2), 0)?,
         "lower" | "upper" => {
             let method = if name == "lower" { "islower" } else { "isupper" };
             value.clone().into_text()?.call(method, Arguments::default())?.is_true()?
         }
-        "filter" | "test" => refuse!("the test `{name}`"),
+        "filter" | "test" => match value {
+            Text(text) if name == "filter" => is_filter(text),
+            Text(text) => is_test(text),
+            _ => refuse!("the test `{name}` of this {}", value.type_name()),
+        },
         _ => fail!("Jinja has no test `{name}`"),
     })
+}
+
+/// Python's `is`.
+fn is_same<'a>(left: &Value<'a>, right: &Value<'a>) -> Result<bool> {
+    match (left, right) {
+        (Value::Dict(left), Value::Dict(right)) if left.is_from_chat || right.is_from_chat => {
+            Ok(Rc::ptr_eq(left, right))
+        }
+        _ if left.type_name() != right.type_name() || !left.equals(right)? => Ok(false),
+        (Value::None | Value::Bool(_), _) => Ok(true),
+        // Which of these are one object is Python's own affair.
+        _ => refuse!("`sameas` between two equal values of type {}", left.type_name()),
+    }
 }
 
 fn has_remainder<'a>(value: &Value<'a>, divisor: Value<'a>, remainder: i128) -> Result<bool> {

@@ -32,14 +32,29 @@ pub(super) fn is_decimal(character: char) -> bool {
     character.general_category() == GeneralCategory::DecimalNumber
 }
 
-/// `str.isdigit`.
+/// `str.isdigit`. Of the other numbers, `²` is a digit and `½` is not.
 pub(crate) fn is_digits(text: &str) -> Result<bool> {
     let is_other = |character: char| character.general_category() == GeneralCategory::OtherNumber;
+    all_in_class("isdigit", text, is_decimal, is_other)
+}
+
+/// `str.isnumeric`. Of the Chinese characters, `五` is numeric and `想` is not.
+pub(super) fn is_numeric(text: &str) -> Result<bool> {
+    let is_chinese = |character| matches!(character, '\u{3400}'..='\u{9fff}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{3ffff}');
+    all_in_class("isnumeric", text, char::is_numeric, is_chinese)
+}
+
+/// Refuses where the answer depends on a character that our tables leave in doubt.
+fn all_in_class(
+    method: &str,
+    text: &str,
+    is_member: fn(char) -> bool,
+    is_doubtful: fn(char) -> bool,
+) -> Result<bool> {
     let may_be = !text.is_empty()
-        && text.chars().all(|character| is_decimal(character) || is_other(character));
-    // Some of these are digits, such as `²`, and some are not, such as `½`.
-    if may_be && let Some(other) = text.chars().find(|&character| is_other(character)) {
-        refuse!("`isdigit` of {other:?}");
+        && text.chars().all(|character| is_member(character) || is_doubtful(character));
+    if may_be && let Some(doubtful) = text.chars().find(|&character| is_doubtful(character)) {
+        refuse!("`{method}` of {doubtful:?}");
     }
     Ok(may_be)
 }

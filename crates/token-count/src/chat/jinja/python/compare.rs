@@ -80,6 +80,7 @@ impl<'a> Value<'a> {
             (Self::Namespace(left), Self::Namespace(right)) => Rc::ptr_eq(left, right),
             (Self::Loop(left), Self::Loop(right)) => Rc::ptr_eq(left, right),
             (Self::Macro(left), Self::Macro(right)) => Rc::ptr_eq(left, right),
+            (Self::Joiner(left), Self::Joiner(right)) => Rc::ptr_eq(left, right),
             (Self::Function(left), Self::Function(right)) => left == right,
             (Self::Method(_), Self::Method(_)) => refuse!("comparing two methods"),
             _ => self.order_as_numbers(other) == Some(Ordering::Equal),

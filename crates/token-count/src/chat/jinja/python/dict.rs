@@ -10,6 +10,8 @@ use crate::chat::jinja::{Result, refuse};
 
 pub(crate) struct Dict<'a> {
     entries: IndexMap<Key<'a>, Value<'a>, foldhash::fast::RandomState>,
+    /// Whether it is an object of the chat's JSON. Each of those is one object in Python too.
+    pub(crate) is_from_chat: bool,
     pub(super) depth: usize,
     memory: Memory,
 }
@@ -17,7 +19,15 @@ pub(crate) struct Dict<'a> {
 impl<'a> Dict<'a> {
     pub(crate) fn new() -> Result<Self> {
         let memory = Memory::take(2 * size_of::<Self>())?;
-        Ok(Self { entries: IndexMap::default(), depth: 1, memory })
+        Ok(Self { entries: IndexMap::default(), is_from_chat: false, depth: 1, memory })
+    }
+
+    pub(super) fn copy(&self) -> Result<Self> {
+        let mut copy = Self::new()?;
+        for (key, value) in self.iter() {
+            copy.insert(key.clone(), value.clone())?;
+        }
+        Ok(copy)
     }
 
     /// A key that is there already keeps its place. Gives whether the key is new.

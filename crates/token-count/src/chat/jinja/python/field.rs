@@ -17,7 +17,9 @@ pub(super) fn write_with_spec(value: Value<'_>, spec: &str, out: &mut Buffer) ->
         || Error::unsupported(format_args!("the format `{spec}` of this {}", value.type_name()));
     let field = Field::after_colon(spec)?.ok_or_else(unsupported)?;
     match (&value, value.as_number(), field.kind) {
-        (Value::Text(text), _, None | Some('s')) if field.sign.is_empty() && !field.has_zero => {
+        (Value::Text(text), _, None | Some('s'))
+            if field.sign.is_empty() && !field.has_zero && !field.has_commas =>
+        {
             field.write_text(text, '<', out)
         }
         (_, Some(Number::Int(number)), None | Some('d' | 'x' | 'X' | 'o'))
@@ -28,7 +30,7 @@ pub(super) fn write_with_spec(value: Value<'_>, spec: &str, out: &mut Buffer) ->
         (_, Some(Number::Float(number)), None) if field.precision.is_none() => {
             field.write_float(number, out)
         }
-        (_, Some(number), Some('f' | 'e')) => field.write_float(number.to_float(), out),
+        (_, Some(number), Some('f' | 'e' | 'g')) => field.write_float(number.to_float(), out),
         _ => Err(unsupported()),
     }
 }
@@ -44,6 +46,8 @@ pub(super) struct Field {
     /// Whether a number is filled with zeros after its sign.
     has_zero: bool,
     width: usize,
+    /// Whether commas part the thousands.
+    has_commas: bool,
     precision: Option<usize>,
     kind: Option<char>,
 }
@@ -58,6 +62,7 @@ impl Field {
             align: flags.contains('-').then_some('<'),
             sign: ["+", " "].into_iter().find(|sign| flags.contains(sign)).unwrap_or_default(),
             has_zero: flags.contains('0') && !flags.contains('-'),
+            width: take_number(rest),
             ..Self::default()
         };
         field.read_ending(rest)?;
@@ -78,18 +83,20 @@ impl Field {
             field.sign = "+";
         }
         field.has_zero = take(&mut spec, '0');
+        field.width = take_number(&mut spec);
+        field.has_commas = take(&mut spec, ',');
         let has_bare_dot = spec
             .split_once('.')
             .is_some_and(|(_, after)| !after.starts_with(|first: char| first.is_ascii_digit()));
         field.read_ending(&mut spec)?;
-        let is_known =
-            spec.is_empty() && !has_bare_dot && !(field.has_zero && field.align.is_some());
+        let has_odd_zero = field.has_zero && (field.align.is_some() || field.has_commas);
+        let has_odd_commas = field.has_commas && matches!(field.kind, Some('x' | 'X' | 'o'));
+        let is_known = spec.is_empty() && !has_bare_dot && !has_odd_zero && !has_odd_commas;
         Ok(is_known.then_some(field))
     }
 
-    /// Reads the width, the precision and the kind.
+    /// Reads the precision and the kind.
     fn read_ending(&mut self, rest: &mut &str) -> Result<()> {
-        self.width = take_number(rest);
         self.precision = take(rest, '.').then(|| take_number(rest));
         if self.precision > Some(MAX_PRECISION) {
             refuse!("a precision over {MAX_PRECISION}");
@@ -108,7 +115,7 @@ impl Field {
             Some('x' | 'X' | 'o') => {
                 self.write_int(value.as_int().ok_or_else(|| value.is_not("an integer"))?, out)
             }
-            Some('f' | 'e') => self.write_float(value.number()?.to_float(), out),
+            Some('f' | 'e' | 'g') => self.write_float(value.number()?.to_float(), out),
             Some(other) => refuse!("the format `%{other}`"),
             None => fail!("a format ends at `%`"),
         }
@@ -131,6 +138,7 @@ impl Field {
         let places = self.precision.unwrap_or(6);
         let digits = match self.kind {
             Some('e') => widen_exponent(format!("{size:.places$e}")),
+            Some('g') => general(size, places.max(1)),
             Some(_) => format!("{size:.places$}"),
             None => float(size),
         };
@@ -140,6 +148,7 @@ impl Field {
     fn write_number(&self, sign: &str, digits: &str, out: &mut Buffer) -> Result<()> {
         limits::spend(digits.len())?;
         if !self.has_zero {
+            let digits = if self.has_commas { &with_commas(digits) } else { digits };
             return self.pad(&format!("{sign}{digits}"), '>', out);
         }
         out.push(sign)?;
@@ -164,6 +173,33 @@ impl Field {
         out.push(text)?;
         out.repeat(&fill, margin - before)
     }
+}
+
+/// The kind `g`: so many significant digits, less the zeros at their end.
+fn general(size: f64, significant: usize) -> String {
+    let scientific = format!("{size:.*e}", significant - 1);
+    let (mantissa, exponent) = scientific.split_once('e').unwrap_or_default();
+    match exponent.parse::<isize>() {
+        Ok(power) if (-4..significant as isize).contains(&power) => {
+            let places = (significant - 1).saturating_add_signed(-power);
+            trim_fraction(&format!("{size:.places$}")).into()
+        }
+        _ => widen_exponent(format!("{}e{exponent}", trim_fraction(mantissa))),
+    }
+}
+
+fn trim_fraction(number: &str) -> &str {
+    if number.contains('.') { number.trim_end_matches('0').trim_end_matches('.') } else { number }
+}
+
+fn with_commas(number: &str) -> String {
+    let mut grouped = number.to_owned();
+    let mut end = number.bytes().take_while(u8::is_ascii_digit).count();
+    while end > 3 {
+        end -= 3;
+        grouped.insert(end, ',');
+    }
+    grouped
 }
 
 /// Takes a character if it comes next.

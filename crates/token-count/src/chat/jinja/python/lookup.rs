@@ -14,10 +14,20 @@ const STR_METHODS: [&str; 47] = [
     "splitlines", "startswith", "strip", "swapcase", "title", "translate", "upper", "zfill",
 ];
 
-/// Of the types whose attributes are all refused.
-const OTHER_ATTRIBUTES: &str = "as_integer_ratio bit_count bit_length conjugate denominator \
-    from_bytes from_number fromhex hex imag is_integer numerator real to_bytes start step stop \
-    isdisjoint mapping close send throw gi_running gi_suspended gi_yieldfrom";
+/// The attributes that Python has for a value and that are not implemented.
+fn refused_attributes(value: &Value<'_>) -> &'static str {
+    match value {
+        Value::Bool(_) | Value::Int(_) | Value::Float(_) => {
+            "as_integer_ratio bit_count bit_length conjugate denominator from_bytes from_number \
+            fromhex hex imag is_integer numerator real to_bytes"
+        }
+        Value::Range(_) => "start step stop",
+        Value::Sequence(_) => "isdisjoint mapping",
+        Value::Generator(_) => "close send throw gi_running gi_suspended gi_yieldfrom",
+        Value::Joiner(_) => "sep used",
+        _ => "",
+    }
+}
 
 impl<'a> Value<'a> {
     /// `a.b`. A real attribute comes first, so the `items` of a dict is its method.
@@ -59,8 +69,8 @@ impl<'a> Value<'a> {
         })
     }
 
-    /// The sandbox makes the methods that change a list or a dict undefined.
-    fn real_attribute(&self, name: &Text<'a>) -> Result<Option<Self>> {
+    /// Python's `getattr`. The sandbox makes the methods that change a list or a dict undefined.
+    pub(crate) fn real_attribute(&self, name: &Text<'a>) -> Result<Option<Self>> {
         let is_method = match (self, &**name) {
             (Self::Undefined(_), name) if name.starts_with('_') => {
                 refuse!("`{name}` of an undefined value")
@@ -89,7 +99,7 @@ impl<'a> Value<'a> {
             (Self::Macro(_) | Self::Function(_), name) => {
                 refuse!("`{name}` of this {}", self.type_name())
             }
-            (_, name) if OTHER_ATTRIBUTES.split(' ').any(|known| known == name) => {
+            (_, name) if refused_attributes(self).split_whitespace().any(|known| known == name) => {
                 refuse!("`{name}` of this {}", self.type_name())
             }
             _ => false,

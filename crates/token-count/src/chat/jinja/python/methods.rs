@@ -33,6 +33,7 @@ impl<'a> Method<'a> {
             (Value::Dict(dict), "keys") => arguments.finish(name).and(dict.view(Kind::Keys)),
             (Value::Dict(dict), "values") => arguments.finish(name).and(dict.view(Kind::Values)),
             (Value::Dict(dict), "items") => arguments.finish(name).and(dict.view(Kind::Items)),
+            (Value::Dict(dict), "copy") => arguments.finish(name).and(dict.copy().map(Value::from)),
             // Neither the copy nor the original can change.
             (receiver, "copy") => arguments.finish(name).map(|()| receiver.clone()),
             (Value::Sequence(items), "count") => {

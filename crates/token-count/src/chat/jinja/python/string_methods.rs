@@ -91,7 +91,7 @@ impl<'a> Text<'a> {
             "isalnum" => {
                 all_are(|character| case::is_letter(character) || character.is_numeric()).into()
             }
-            "isnumeric" if self.is_ascii() => all_are(char::is_numeric).into(),
+            "isnumeric" => case::is_numeric(self)?.into(),
             "isspace" => all_are(is_space).into(),
             "isascii" => self.is_ascii().into(),
             _ => refuse!("the method `{name}` of this string"),

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use super::methods::Method;
 use super::{Buffer, Dict, Generator, Kind, Range, Sequence, Text, too_large};
+use crate::chat::jinja::builtins::Joiner;
 use crate::chat::jinja::render::{Closure, Loop};
 use crate::chat::jinja::{Error, Result, limits, refuse};
 
@@ -31,6 +32,7 @@ pub(crate) enum Value<'a> {
     Macro(Rc<Closure<'a>>),
     Method(Rc<Method<'a>>),
     Function(&'a str),
+    Joiner(Rc<Joiner<'a>>),
 }
 
 impl<'a> Value<'a> {
@@ -68,6 +70,7 @@ impl<'a> Value<'a> {
             }
             Json::Object(fields) => limits::deeper(|| {
                 let mut dict = Dict::new()?;
+                dict.is_from_chat = true;
                 for (key, value) in fields {
                     dict.insert(key.as_str().into(), inner(value)?)?;
                 }
@@ -94,6 +97,7 @@ impl<'a> Value<'a> {
             Self::Macro(_) => "macro",
             Self::Method(_) => "method",
             Self::Function(_) => "function",
+            Self::Joiner(_) => "joiner",
         }
     }
 
@@ -126,7 +130,8 @@ impl<'a> Value<'a> {
             | Self::Namespace(_)
             | Self::Macro(_)
             | Self::Method(_)
-            | Self::Function(_) => true,
+            | Self::Function(_)
+            | Self::Joiner(_) => true,
         })
     }
 

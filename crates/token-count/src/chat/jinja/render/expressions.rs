@@ -146,6 +146,7 @@ impl<'a> Frame<'a> {
             Value::Method(method) => method.call(arguments),
             Value::Macro(closure) => closure.call(arguments),
             Value::Loop(state) => state.recurse(arguments),
+            Value::Joiner(joiner) => joiner.call(arguments),
             Value::Function(name) => {
                 let result = builtins::function(name, arguments)?;
                 if let Value::Namespace(namespace) = &result {

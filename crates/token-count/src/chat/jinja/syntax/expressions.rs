@@ -6,7 +6,7 @@ use super::lexer::Token;
 use super::parser::Parser;
 use super::scopes::Use;
 use super::{ArgumentList, Expression, Name, Step};
-use crate::chat::jinja::builtins::{JINJA_FILTERS, JINJA_TESTS};
+use crate::chat::jinja::builtins::{is_filter, is_test};
 use crate::chat::jinja::python::{Comparison, Operator};
 use crate::chat::jinja::{Error, Result, fail, limits, refuse};
 
@@ -200,7 +200,6 @@ impl<'s> Parser<'s> {
     pub(super) fn read(&mut self, spelling: &'s str) -> Result<Name> {
         let name = self.scopes.variable(spelling, Use::Read)?;
         self.scopes.mention(self.place.scope, name);
-        self.variables_read += 1;
         Ok(name)
     }
 
@@ -223,13 +222,13 @@ impl<'s> Parser<'s> {
     }
 
     pub(super) fn filter(&mut self) -> Result<Step> {
-        let name = self.builtin("filter", JINJA_FILTERS)?;
+        let name = self.builtin("filter", is_filter)?;
         let arguments = if self.at("(") { self.arguments()? } else { ArgumentList::default() };
         Ok(Step::Filter(name, arguments))
     }
 
     fn test(&mut self) -> Result<Step> {
-        let name = self.builtin("test", JINJA_TESTS)?;
+        let name = self.builtin("test", is_test)?;
         let mut arguments = ArgumentList::default();
         match self.peek(0) {
             Token::Symbol("(") => arguments = self.arguments()?,
@@ -242,13 +241,13 @@ impl<'s> Parser<'s> {
     }
 
     /// The name of a filter or a test.
-    fn builtin(&mut self, kind: &str, known: &str) -> Result<String> {
+    fn builtin(&mut self, kind: &str, is_known: fn(&str) -> bool) -> Result<String> {
         let mut name = self.word()?.to_owned();
         while self.take(".") {
             name.push('.');
             name.push_str(self.word()?);
         }
-        if !self.place.is_conditional && !known.split(' ').any(|known| known == name) {
+        if !self.place.is_conditional && !is_known(&name) {
             let error = Error::new(format_args!("Jinja has no {kind} `{name}`"));
             self.unknown.push(error.on_line(self.line()));
         }

@@ -21,7 +21,6 @@ impl Template {
             scopes,
             place: Place { scope, is_conditional: false, loops: 0 },
             unknown: Vec::new(),
-            variables_read: 0,
         };
         let statements = parser.statements(&[]).map_err(|error| error.on_line(parser.line()))?;
         if let Some(error) = parser.unknown.into_iter().next() {
@@ -44,7 +43,6 @@ pub(super) struct Parser<'s> {
     pub(super) place: Place,
     /// Filters and tests that Jinja does not have. Under an `if`, they fail only when they are reached.
     pub(super) unknown: Vec<Error>,
-    pub(super) variables_read: usize,
 }
 
 /// Where in the template the parser is.

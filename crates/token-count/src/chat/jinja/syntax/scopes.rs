@@ -97,13 +97,21 @@ impl<'s> Scopes<'s> {
         Ok(is_read)
     }
 
+    /// Whether no scope around this one has mentioned a name so far.
+    fn is_new(&self, scope: &Scope, name: Name) -> bool {
+        let mut enclosing = std::iter::successors(scope.parent, |&at| self.scopes[at].parent);
+        !enclosing.any(|at| self.scopes[at].mentioned.contains(&name))
+    }
+
+    pub(super) fn has_new_name(&self, scope: usize) -> bool {
+        let scope = &self.scopes[scope];
+        scope.mentioned.iter().any(|&name| self.is_new(scope, name))
+    }
+
     /// For each scope, the names that start undefined in it.
     pub(super) fn hidden(&self) -> Vec<Vec<Name>> {
         let hidden_in = |scope: &Scope| {
-            let enclosing = || std::iter::successors(scope.parent, |&at| self.scopes[at].parent);
-            let is_new =
-                |name: &Name| !enclosing().any(|at| self.scopes[at].mentioned.contains(name));
-            scope.assigned_first.iter().copied().filter(is_new).collect()
+            scope.assigned_first.iter().copied().filter(|&name| self.is_new(scope, name)).collect()
         };
         self.scopes.iter().map(hidden_in).collect()
     }

@@ -76,8 +76,8 @@ impl Parser<'_> {
                 let place = self.inner_place(0);
                 Ok(Action::Generation(self.macro_body(place, Vec::new(), "endgeneration")?))
             }
-            word @ ("autoescape" | "block" | "extends" | "from" | "import" | "include"
-            | "print") => {
+            "autoescape" => self.autoescape_tag(),
+            word @ ("block" | "extends" | "from" | "import" | "include" | "print") => {
                 refuse!("the tag `{word}`")
             }
             word => fail!("the tag `{word}` is unknown, or out of place"),
@@ -135,11 +135,10 @@ impl Parser<'_> {
         }
         self.assign(&target);
         let place = self.inner_place(self.place.loops);
-        let variables_read = self.variables_read;
         let filters = if self.take("|") { self.within(place, Self::filters)? } else { Vec::new() };
-        if self.variables_read > variables_read {
+        if self.scopes.has_new_name(place.scope) {
             // Jinja fails on one unless the template happens to mention it elsewhere.
-            refuse!("a variable in the filter of a `set` block");
+            refuse!("a variable that is first mentioned in the filter of a `set` block");
         }
         Ok(Action::SetBlock { target, filters, body: self.block(place, "endset")? })
     }
@@ -171,6 +170,15 @@ impl Parser<'_> {
             bindings.push((target, self.expression()?));
         }
         Ok(Action::With { bindings, body: self.block(place, "endwith")? })
+    }
+
+    /// Escaping is off already, so turning it off only opens a scope.
+    fn autoescape_tag(&mut self) -> Result<Action> {
+        if !matches!(self.expression()?, Expression::Bool(false)) {
+            refuse!("the tag `autoescape` with other than `false`");
+        }
+        let place = self.inner_place(self.place.loops);
+        Ok(Action::With { bindings: Vec::new(), body: self.block(place, "endautoescape")? })
     }
 
     fn macro_tag(&mut self) -> Result<Action> {
