@@ -16,6 +16,8 @@ fn an_index_in_a_name_is_not_a_unit() {
         ("q(1) [rad],q(2) [rad],q(3) [rad]", "q_3,q_2,q_1"),
         ("pos[x],pos[y],pos[z]", "POS[Z],POS[Y],POS[X]"),
         ("pos[x],pos[y],pos[z]", "pos[z] (m),pos[y] (m),pos[x] (m)"),
+        ("x,y,z", "action.z,action.y,action.x"),
+        ("pan.pos,lift.pos,grip.pos", "grip,lift,pan"),
         ("arm (left),arm (right),Grip", "grip,Arm (Right),Arm (Left)"),
     ] {
         let folder = with(&format!("{fitted}\n1,2,3\n"));
@@ -36,6 +38,7 @@ fn a_mark_that_may_part_thousands_is_refused_unless_the_file_settles_it() {
     for (text, as_point, as_comma) in [
         ("a\tb\n995\t1\n1,000\t2\n", "995 1, 1000 2", "995 1, 1 2"),
         ("a;b\n995;1\n1.000;2\n", "995 1, 1 2", "995 1, 1000 2"),
+        ("a;b\n95;1\n1.000;2\n", "95 1, 1 2", "95 1, 1000 2"),
         ("a,b\n995,0.5\n\"-1,000\",2\n", "995 0.5, -1000 2", "995 0.5, -1 2"),
         ("a;b\n0,5;1\n1.000;2\n", "0.5 1, 1 2", "0.5 1, 1000 2"),
     ] {
@@ -63,6 +66,10 @@ fn bookkeeping_and_text_are_left_out_by_name() {
         ("t,x\n0.1,1\n0.1,2\n0.2,3\n", "t"),
         ("x,Timestamp_ns\n1,5\n2,\n3,7\n", "Timestamp_ns"),
         ("x,header.stamp\n1,5\n2,5\n3,5\n", "header.stamp"),
+        ("x,SimTime\n1,5\n2,6\n3,7\n", "SimTime"),
+        ("x,sec,nanosec\n1,5,8\n2,5,9\n3,6,0\n", "nanosec"),
+        ("level_0,x\n0,1\n1,2\n2,3\n", "level_0"),
+        ("episode,x,delta_time\n0,1,0.021\n0,2,0.019\n0,3,0.02\n", "delta_time"),
         ("x,step\n1,0\n2,0\n3,1\n", "step"),
         ("x,task_index\n1,0\n2,0\n3,0\n", "task_index"),
         ("when,x\n2024-01-01 10:00,1\n2024-01-01 10:01,2\n2024-01-01 10:02,3\n", "when"),
@@ -81,6 +88,7 @@ fn a_damaged_action_is_not_taken_for_text() {
     for (text, cause) in [
         ("x,y\n1,oops\n2,3\n", r#"line 2: column 2: "oops" is not a number"#),
         ("x,y\n1,NA\n2,NA\n3,4\n", r#"line 2: column 2: "NA" is no value"#),
+        ("x,y\n1,#DIV/0!\n2,#DIV/0!\n3,4\n", "line 2: column 2"),
         ("x,y\n1,0.5 m\n2,0.6 m\n", r#""0.5 m" is not a number"#),
         ("x,y\n1,\"[0.5, 1]\"\n", r#""[0.5, 1]" is not a number"#),
         ("time,x\n0,1\n1,2\nTotal,3\n", r#""Total" is not a number"#),
@@ -100,6 +108,7 @@ fn rows_keep_their_episodes_and_follow_their_frames() {
         ("episode,frame,x\n9,1,4\n5,1,2\n9,0,3\n5,0,1\n", "5: 1, 2; 9: 3, 4", "sorted"),
         ("episode,frame,x\n9,1,4\n9,0,3\n5,1,2\n5,0,1\n", "5: 1, 2; 9: 3, 4", "sorted"),
         ("episode,time,x\n5,0.2,2\n5,0.1,1\n", "5: 1, 2", "sorted"),
+        ("episode,sim_time_ms,x\n5,2,2\n5,1,1\n", "5: 1, 2", "sorted"),
         ("time,x\n0.2,1\n0.3,2\n0.1,3\n", "0: 1, 2, 3", "go back in time"),
     ] {
         with(text).round_trip("a.csv").assert(episodes, note);
@@ -112,4 +121,17 @@ fn a_column_that_the_codec_names_stays_an_action() {
     folder.fit("a.csv --columns time,step,x");
     folder.encode("a.csv").assert("0: 5 1 1, 5 0 2", "");
     with("t,T\n1,9\n2,8\n").round_trip("a.csv").assert("0: 9, 8", r#""t""#);
+}
+
+#[test]
+fn an_index_finger_is_an_action() {
+    with("thumb,index\n1,9\n2,8\n").round_trip("a.csv").assert("0: 1 9, 2 8", "");
+    with("wrist,Index\n1,0.5\n2,0.3\n").round_trip("a.csv").assert("0: 1 0.5, 2 0.3", "");
+    with("wrist,index\n2,1\n1,0\n").round_trip("a.csv").assert("0: 1, 2", "sorted");
+}
+
+#[test]
+fn a_row_of_empty_fields_is_listed_unless_it_ends_the_file() {
+    with("x,y\n1,2\n,\n3,4\n").round_trip("a.csv").assert("0: 1 2, 3 4", "left out: 3");
+    with("x,y\n1,2\n\n3,4\n,\n,\n").round_trip("a.csv").assert("0: 1 2, 3 4", "");
 }

@@ -26,6 +26,9 @@ fn a_mobile_base_is_part_of_the_action_unless_the_codec_is_of_the_arms() {
 
     folder.fit("a.hdf5 --columns /action");
     folder.encode("a.hdf5").assert("0: 1, 2", "no dimensions for it: base_action");
+    folder.write("named.csv", "arm\n1\n");
+    folder.fit("named.csv");
+    folder.encode("a.hdf5").assert("0: 1, 2", "no dimensions for it: base_action");
     write_hdf5(&folder, "a.hdf5", &[arms, ("base_action", &[1], &[3.0])]);
     folder.assert_unfit("a.hdf5", "`base_action` has 1 steps, but `action` has 2");
 }
@@ -104,6 +107,11 @@ fn a_folder_of_tables_is_matched_by_name_and_joined_only_where_frames_go_on() {
     folder.round_trip("in").assert("0: 1, 2", "frame");
     folder.write("in/run10.csv", "episode,frame,x\n0,0,2\n");
     folder.round_trip("in").assert("run2.csv/0: 1; run10.csv/0: 2", "frame");
+    folder.write("in/run10.csv", "episode,x\n0,2\n");
+    folder.round_trip("in").assert("run2.csv/0: 1; run10.csv/0: 2", "frame");
+    folder.write("in/run2.csv", "episode,frame,x\n0,0,1\n0,1,2\n");
+    folder.write("in/run10.csv", "episode,frame,x\n0,1,3\n0,2,4\n");
+    folder.round_trip("in").assert("run2.csv/0: 1, 2; run10.csv/0: 3, 4", "frame");
 }
 
 #[test]
@@ -132,4 +140,29 @@ fn a_git_lfs_pointer_is_named_in_place_of_any_file() {
     for arguments in ["encode p a.csv", "decode codec.json p", "train p --bins 2 --vocab-size 2"] {
         folder.assert_refused(&format!("{arguments} -o out"), &cause("p"));
     }
+}
+
+#[test]
+fn no_episode_of_an_hdf5_file_is_lost_or_joined_to_another() {
+    let folder = Folder::new();
+    write_hdf5(
+        &folder,
+        "a.h5",
+        &[
+            ("demo_0/actions", &[1], &[1.0]),
+            ("demo_1_retry/actions", &[1], &[2.0]),
+            ("mask/train", &[1], &[0.0]),
+        ],
+    );
+    folder.round_trip("a.h5").assert("demo_0: 1; demo_1_retry: 2", "");
+    write_hdf5(
+        &folder,
+        "a.h5",
+        &[
+            ("action", &[3], &[2.0, 1.0, 3.0]),
+            ("episode_index", &[3], &[3.0, 3.0, 17.0]),
+            ("frame_index", &[3], &[1.0, 0.0, 0.0]),
+        ],
+    );
+    folder.round_trip("a.h5").assert("3: 1, 2; 17: 3", "sorted into order");
 }

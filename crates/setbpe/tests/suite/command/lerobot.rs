@@ -3,7 +3,7 @@
 use parquet::basic::Compression;
 
 use super::folder::Folder;
-use super::parquet_file::{Column, Values, write, write_compressed};
+use super::parquet_file::{Column, Values, write, write_compressed, write_with_arrow_schema};
 
 const FIRST: &str = "set/data/chunk-000/file-000.parquet";
 const SECOND: &str = "set/data/chunk-000/file-001.parquet";
@@ -205,4 +205,71 @@ fn what_is_no_action_is_refused_by_its_cause() {
         write(&folder.path("a.parquet"), &columns);
         folder.assert_unfit("a.parquet", cause);
     }
+}
+
+#[test]
+fn a_chunk_that_is_stored_flat_is_refused() {
+    // pyarrow's schema for fixed-shape tensors `state`, of [6], and `action`, of [3, 2].
+    let schema = "\
+        /////1gCAAAQAAAAAAAKAAwABgAFAAgACgAAAAABBAAMAAAACAAIAAAABAAIAAAABAAAAAIAAAAQAQAABAAAAAr/\
+        //8AAAEQGAAAALQAAAAIAAAAGAAAAAEAAACsAAAABgAAAGFjdGlvbgAAAgAAAFAAAAAEAAAAsP7//ygAAAAEAAAA\
+        GAAAAGFycm93LmZpeGVkX3NoYXBlX3RlbnNvcgAAAAAUAAAAQVJST1c6ZXh0ZW5zaW9uOm5hbWUAAAAA+P7//xwA\
+        AAAEAAAADwAAAHsic2hhcGUiOlszLDJdfQAYAAAAQVJST1c6ZXh0ZW5zaW9uOm1ldGFkYXRhAAAAAPL+//8GAAAA\
+        7P7//wAAAQMQAAAAHAAAAAQAAAAAAAAABAAAAGl0ZW0AAAYABgAEAAYAAAACABIAGAAIAAYABwAMAAAAEAAUABIA\
+        AAAAAAEQGAAAAMAAAAAIAAAAGAAAAAEAAADIAAAABQAAAHN0YXRlAAAAAgAAAFgAAAAEAAAAuP///ygAAAAEAAAA\
+        GAAAAGFycm93LmZpeGVkX3NoYXBlX3RlbnNvcgAAAAAUAAAAQVJST1c6ZXh0ZW5zaW9uOm5hbWUAAAAACAAMAAQA\
+        CAAIAAAAHAAAAAQAAAANAAAAeyJzaGFwZSI6WzZdfQAAABgAAABBUlJPVzpleHRlbnNpb246bWV0YWRhdGEAAAYA\
+        CAAEAAYAAAAGAAAAEAAUAAgABgAHAAwAAAAQABAAAAAAAAEDEAAAABwAAAAEAAAAAAAAAAQAAABpdGVtAAAGAAgA\
+        BgAGAAAAAAACAAAAAAA=";
+    let values = [1.0, 2.0, 3.0, 4.0, 5.0, 6.0];
+    let columns = [Column::list("state", 6, &values), Column::list("action", 6, &values)];
+    let folder = Folder::new();
+    write_with_arrow_schema(&folder.path("a.parquet"), &columns, schema);
+    folder.assert_unfit("a.parquet", "[3, 2], so each row is a whole chunk");
+    folder.round_trip("a.parquet --columns state").assert("0: 1 2 3 4 5 6", "");
+    write_with_arrow_schema(&folder.path("a.parquet"), &columns, &schema[..100]);
+    folder.round_trip("a.parquet").assert("0: 1 2 3 4 5 6", "");
+
+    let with_shape = |shape| format!(r#"{{"features": {{"action": {{"shape": {shape}}}}}}}"#);
+    write(&folder.path(FIRST), &columns);
+    folder.write("set/meta/info.json", &with_shape("[2, 3]"));
+    folder.assert_unfit("set", "[2, 3], so each row is a whole chunk");
+    for shape in ["[6]", "[1, 6]", "[50, 6]", "[null]", "6"] {
+        folder.write("set/meta/info.json", &with_shape(shape));
+        folder.round_trip("set").assert("0: 1 2 3 4 5 6", "");
+    }
+}
+
+#[test]
+fn rows_follow_the_best_column_that_can_order_them() {
+    let action = || Column::list("action", 1, &[2.0, 1.0]);
+    let digits = Values::Bytes(vec![b"10".into(), b"9".into()]);
+    let frames = Column::single("optional binary frame_index (STRING);", digits);
+    let folder = Folder::new();
+    write(&folder.path("a.parquet"), &[action(), frames]);
+    folder.round_trip("a.parquet").assert("0: 1, 2", "sorted into order");
+
+    let clock = Column::integers("timestamp", [5]).with_null(1);
+    write(&folder.path("a.parquet"), &[action(), clock, Column::integers("index", [1, 0])]);
+    folder.round_trip("a.parquet").assert("0: 1, 2", r#"do not order the rows: "timestamp""#);
+}
+
+#[test]
+fn a_field_of_a_struct_may_have_the_name_of_a_list_level() {
+    let schema = "optional group action { optional double item; }";
+    let item = Column::single(schema, Values::Numbers(vec![1.0]));
+    let folder = Folder::new();
+    write(&folder.path("a.parquet"), &[item, Column::integers("action.x", [2])]);
+    folder.round_trip("a.parquet").assert("0: 1 2", "");
+}
+
+#[test]
+fn a_partition_names_the_episode_of_its_files() {
+    let folder = Folder::new();
+    for (file, frame) in [("episode_id=3/0", 1), ("episode_id=3/1", 0), ("episode_id=17/0", 2)] {
+        let action = Column::integers("action", [frame]);
+        let path = folder.path(&format!("in/{file}.parquet"));
+        write(&path, &[action, Column::integers("frame_index", [frame])]);
+    }
+    folder.round_trip("in").assert("3: 0, 1; 17: 2", "sorted into order");
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use parquet::basic::Compression;
 use parquet::column::writer::ColumnWriter;
 use parquet::data_type::ByteArray;
+use parquet::file::metadata::KeyValue;
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::parser::parse_message_type;
@@ -87,9 +88,22 @@ pub(super) fn write(path: &Path, columns: &[Column]) {
 }
 
 pub(super) fn write_compressed(path: &Path, columns: &[Column], compression: Compression) {
+    write_with(path, columns, WriterProperties::builder().set_compression(compression).build());
+}
+
+/// `schema` is as Arrow's writers put it in the footer.
+pub(super) fn write_with_arrow_schema(path: &Path, columns: &[Column], schema: &str) {
+    let pairs = vec![KeyValue::new("ARROW:schema".into(), schema.to_owned())];
+    write_with(
+        path,
+        columns,
+        WriterProperties::builder().set_key_value_metadata(Some(pairs)).build(),
+    );
+}
+
+fn write_with(path: &Path, columns: &[Column], properties: WriterProperties) {
     let fields: String = columns.iter().map(|column| column.schema.as_str()).collect();
     let schema = parse_message_type(&format!("message m {{ {fields} }}")).unwrap();
-    let properties = WriterProperties::builder().set_compression(compression).build();
     std::fs::create_dir_all(path.parent().unwrap()).unwrap();
     let file = File::create(path).unwrap();
     let mut file = SerializedFileWriter::new(file, Arc::new(schema), Arc::new(properties)).unwrap();

@@ -8,6 +8,7 @@ use super::{Reading, abridge};
 /// Mobile ALOHA keeps the wheels' actions here, beside the arms' in `action`.
 pub(super) const BASE: &str = "base_action";
 pub(super) const NOT_ACTIONS: &str = "columns that are not read as actions (see --columns)";
+pub(super) const CANNOT_ORDER: &str = "columns that lack numbers, and do not order the rows";
 
 /// What a column that is no action is for. Of those that order the rows, the first here rules.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,6 +40,7 @@ const NAMES: [(Role, &[&str]); 6] = [
             "episodeid",
             "episodeidx",
             "episodenumber",
+            "episodenum",
             "demo",
             "demoid",
             "ep",
@@ -50,13 +52,37 @@ const NAMES: [(Role, &[&str]); 6] = [
     ),
     (Role::Frame, &["frameindex", "frameidx"]),
     (Role::Step, &["frame", "framenumber", "step", "stepindex", "stepidx", "stepid"]),
-    (Role::Time, &["timestamp", "time", "stamp", "datetime", "date", "elapsed", "seconds", "t"]),
+    (
+        Role::Time,
+        &[
+            "timestamp",
+            "time",
+            "stamp",
+            "datetime",
+            "date",
+            "elapsed",
+            "seconds",
+            "elapsedtime",
+            "simtime",
+            "systemtime",
+            "unixtime",
+            "walltime",
+            "t",
+        ],
+    ),
     (Role::Index, &["index", "idx", "timestep", "frameid"]),
     (
         Role::Other,
         &[
             "",
             "indexlevel0",
+            "level0",
+            "seq",
+            "sec",
+            "secs",
+            "nsec",
+            "nsecs",
+            "nanosec",
             "taskindex",
             "reward",
             "done",
@@ -84,12 +110,20 @@ fn rank(name: &str) -> Option<(Role, usize)> {
     if name.starts_with("unnamed: ") {
         return Some((Role::Other, 0));
     }
-    // Such as `time_ms`, `header.stamp` and `elapsed_time`.
-    let words = name.rsplit(|c: char| !c.is_alphanumeric());
-    let last_word = words.into_iter().find(|word| !TIME_UNITS.contains(word))?;
-    let is_time = ["timestamp", "time", "stamp"].contains(&last_word)
-        || last_word == "t" && name.starts_with("t_");
-    is_time.then_some((Role::Time, usize::MAX))
+    let mut words: Vec<_> = name.split(|c: char| !c.is_alphanumeric()).collect();
+    while words.last().is_some_and(|word| TIME_UNITS.contains(word)) {
+        words.pop();
+    }
+    // Such as `time_ms`.
+    if let Some((Role::Time, place)) = known(&words.concat()) {
+        return Some((Role::Time, place));
+    }
+    match *words.last()? {
+        "stamp" | "timestamp" => Some((Role::Time, usize::MAX)),
+        // It may be a duration, such as `delta_time`, and sorting by that would scramble the steps.
+        "time" => Some((Role::Other, 0)),
+        _ => None,
+    }
 }
 
 pub(super) fn role(name: &str) -> Option<Role> {

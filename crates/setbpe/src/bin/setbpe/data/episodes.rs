@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::EpisodeId;
-use super::columns::Role;
+use super::columns::{self, Role};
 use super::notes::Notes;
 use super::table::{Order, Span, Table};
 
@@ -45,6 +45,11 @@ pub(super) fn gather(
     notes: &mut Notes,
 ) -> Result<Vec<Recording>> {
     let dimensions = tables[0].dimensions;
+    for table in tables.iter_mut().filter(|table| table.spans.is_empty()) {
+        if let Some(episode) = partition(&table.file) {
+            table.spans.push(Span { episode, rows: table.rows() });
+        }
+    }
     let is_stated: Vec<_> = tables.iter().map(|table| !table.spans.is_empty()).collect();
     name_episodes(&mut tables, &is_stated, numbering);
 
@@ -66,6 +71,14 @@ pub(super) fn gather(
         rows.into_recording(dimensions, notes).with_context(|| format!("episode {id}"))
     };
     episodes.into_iter().map(finish).collect()
+}
+
+/// The episode of a file in a folder such as `episode_index=7`, which stands for that column.
+fn partition(file: &str) -> Option<EpisodeId> {
+    let (folders, _) = file.rsplit_once('/')?;
+    let mut pairs = folders.split('/').filter_map(|folder| folder.split_once('='));
+    let (_, id) = pairs.find(|(column, _)| columns::role(column) == Some(Role::Episode))?;
+    Some(EpisodeId::from_text(id))
 }
 
 /// Gives every table spans, whose ids are equal only where they are of one episode.
@@ -94,19 +107,38 @@ fn name_episodes(tables: &mut [Table], is_stated: &[bool], numbering: Numbering)
     }
 }
 
-/// Whether two files start an episode of one id at the same frame, or with no frames to tell.
+/// One file's rows of an episode.
+struct Share<'a> {
+    file: &'a str,
+    frames: Option<&'a [f64]>,
+}
+
+/// Whether two files have the same frame of one id, or share an id with no frames to tell.
 fn files_reuse_ids(tables: &[Table]) -> bool {
-    let mut files_by_start = HashMap::new();
+    let mut episodes: HashMap<_, Vec<_>> = HashMap::new();
     for table in tables {
-        let frames = table.order.as_ref().filter(|order| order.role.counts_frames());
+        let order = table.order.as_ref().filter(|order| order.role.counts_frames());
         let mut row = 0;
         for span in &table.spans {
-            let first_frame = frames.map(|order| order.keys[row].to_bits());
-            let earlier = files_by_start.insert((&span.episode, first_frame), &table.file);
-            if earlier.is_some_and(|file| *file != table.file) {
+            let frames = order.map(|order| &order.keys[row..row + span.rows]);
+            episodes.entry(&span.episode).or_default().push(Share { file: &table.file, frames });
+            row += span.rows;
+        }
+    }
+    episodes.values().any(|shares| may_overlap(shares))
+}
+
+fn may_overlap(shares: &[Share<'_>]) -> bool {
+    if shares.iter().all(|share| share.file == shares[0].file) {
+        return false;
+    }
+    let mut files_by_frame = HashMap::new();
+    for share in shares {
+        let Some(frames) = share.frames else { return true };
+        for frame in frames {
+            if *files_by_frame.entry(frame.to_bits()).or_insert(share.file) != share.file {
                 return true;
             }
-            row += span.rows;
         }
     }
     false

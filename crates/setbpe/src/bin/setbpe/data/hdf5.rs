@@ -8,8 +8,8 @@ use hdf5::dataset::Layout;
 use hdf5::types::TypeDescriptor;
 use hdf5::{Dataset, Group};
 
-use super::columns::{self, mentions_action};
-use super::table::{Part, Span, Table};
+use super::columns::{self, Role, mentions_action};
+use super::table::{self, Order, Part, Span, Table, WHOLE_CHUNKS};
 use super::{EpisodeId, Reading};
 
 /// How many groups deep an episode's datasets are looked for. Links may lead in a circle.
@@ -22,11 +22,20 @@ pub(super) fn read(path: &Path, reading: &mut Reading<'_>) -> Result<Vec<Table>>
     let data = file.group("data").ok().filter(|_| !has_actions(&file));
     let demos = data.as_ref().unwrap_or(&file);
     let mut names = demos.member_names()?;
-    if data.is_none() {
-        names.retain(|name| EpisodeId::numbered(name).is_some());
+    let is_episode = |name: &str| {
+        EpisodeId::numbered(name).is_some()
+            || demos.group(name).is_ok_and(|group| has_actions(&group))
+    };
+    // With no numbered group, those such as `left` and `right` may be parts of one episode.
+    let has_episodes = data.is_some() && !names.is_empty()
+        || names.iter().any(|name| EpisodeId::numbered(name).is_some());
+    if has_actions(demos) || !has_episodes {
+        let mut table = read_episode(demos, reading)?;
+        read_indices(demos, &mut table)?;
+        return Ok(vec![table]);
     }
-    if has_actions(demos) || names.is_empty() {
-        return Ok(vec![read_episode(demos, reading)?]);
+    if data.is_none() {
+        names.retain(|name| is_episode(name));
     }
     alphanumeric_sort::sort_str_slice(&mut names);
     let numbers: HashSet<_> = names.iter().filter_map(|name| EpisodeId::numbered(name)).collect();
@@ -42,6 +51,31 @@ pub(super) fn read(path: &Path, reading: &mut Reading<'_>) -> Result<Vec<Table>>
         tables.push(table);
     }
     Ok(tables)
+}
+
+/// Takes the episode and frame of each row, where a file has them beside its actions.
+fn read_indices(group: &Group, table: &mut Table) -> Result<()> {
+    let rows = table.rows();
+    let has_one_a_row = |dataset: &Dataset| dataset.size() == rows && holds_numbers(dataset);
+    let mut found = Vec::new();
+    for name in group.member_names()? {
+        if matches!(columns::role(&name), Some(Role::Episode | Role::Frame))
+            && let Some(dataset) = group.dataset(&name).ok().filter(has_one_a_row)
+        {
+            found.push(Found { name, dataset });
+        }
+    }
+    let names = || found.iter().map(|found| found.name.as_str()).enumerate();
+    if let Some(place) = columns::episode_column(names()) {
+        for episode in found[place].read_finite()? {
+            table::add_row(&mut table.spans, EpisodeId::from_float(episode));
+        }
+    }
+    if let Some((role, place)) = columns::order_column(names()) {
+        let keys = found[place].read_finite()?;
+        table.order = Some(Order { column: found[place].name.clone(), role, keys });
+    }
+    Ok(())
 }
 
 fn read_episode(group: &Group, reading: &mut Reading<'_>) -> Result<Table> {
@@ -127,15 +161,20 @@ fn is_written(dataset: &Dataset) -> bool {
 }
 
 impl Found {
+    fn read_finite(&self) -> Result<Vec<f64>> {
+        let name = &self.name;
+        let values = read_values(&self.dataset).with_context(|| format!("`{name}`"))?;
+        ensure!(values.iter().all(|value| value.is_finite()), "`{name}` holds NaN or infinity");
+        Ok(values)
+    }
+
     fn read(&self, reading: &Reading<'_>) -> Result<Part> {
         let dataset = &self.dataset;
         let shape = dataset.shape();
         let (steps, width) = match shape[..] {
             [steps] => (steps, 1),
             [steps, width] => (steps, width),
-            [_, _, _] => bail!(
-                "its shape is {shape:?}, so each row is a whole chunk of steps; save one step to a row"
-            ),
+            [_, _, _] => bail!("its shape is {shape:?}, so {WHOLE_CHUNKS}"),
             _ => bail!("its shape is {shape:?}, not [steps, dims]"),
         };
         // A header can claim any size.

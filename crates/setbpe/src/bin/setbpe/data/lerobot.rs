@@ -34,6 +34,8 @@ struct Info {
 #[derive(Deserialize)]
 struct Feature {
     names: Option<Names>,
+    /// Of any type, as an odd shape is no reason to refuse the names.
+    shape: Option<serde_json::Value>,
 }
 
 /// Such as `["x", "y"]`, `[["x", "y"]]`, `{"motors": ["x", "y"]}` or `{"x": 0, "y": 1}`.
@@ -77,10 +79,18 @@ impl Metadata {
         Ok(metadata)
     }
 
+    fn feature(&self, column: &str) -> Option<&Feature> {
+        self.info.features.as_ref()?.get(column)
+    }
+
+    /// The shape of each of a column's rows.
+    pub(super) fn shape(&self, column: &str) -> Option<Vec<usize>> {
+        Vec::deserialize(self.feature(column)?.shape.as_ref()?).ok()
+    }
+
     /// The names of a column's `width` dimensions, or none.
     pub(super) fn names(&self, column: &str, width: usize, notes: &mut Notes) -> Vec<String> {
-        let feature = self.info.features.as_ref().and_then(|features| features.get(column));
-        let names = feature.and_then(|feature| feature.names.as_ref());
+        let names = self.feature(column).and_then(|feature| feature.names.as_ref());
         let names = names.map(Names::flatten).unwrap_or_default();
         if names.len() == width {
             return names;

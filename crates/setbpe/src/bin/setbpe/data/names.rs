@@ -97,6 +97,7 @@ pub(super) fn places(expected: &[String], found: &[String]) -> Vec<Option<usize>
     matching.pair(spelling, bare);
     matching.pair(bare, spelling);
     matching.pair(bare, bare);
+    matching.pair(joint, joint);
     matching.places
 }
 
@@ -145,6 +146,13 @@ struct Group {
 /// What `Joint 1`, `joint_1` and `joint[1]` have in common.
 fn spelling(name: &str) -> String {
     letters_and_digits(&name.to_lowercase())
+}
+
+/// `elbow` of `action.elbow` or LeRobot's `elbow.pos`.
+fn joint(name: &str) -> String {
+    let name = without_unit(name).to_lowercase();
+    let name = name.strip_prefix("action.").or(name.strip_prefix("action/")).unwrap_or(&name);
+    letters_and_digits(name.strip_suffix(".pos").unwrap_or(name))
 }
 
 pub(super) fn letters_and_digits(name: &str) -> String {

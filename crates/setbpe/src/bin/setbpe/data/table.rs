@@ -7,6 +7,8 @@ use anyhow::{Result, ensure};
 use super::columns::{BASE, Role};
 use super::{EpisodeId, Reading};
 
+pub(super) const WHOLE_CHUNKS: &str = "each row is a whole chunk of steps; save one step to a row";
+
 #[derive(Default)]
 pub(super) struct Table {
     /// The file's path within the data set's folder.
@@ -48,7 +50,7 @@ impl Table {
     /// Puts `parts` side by side.
     pub(super) fn join(mut parts: Vec<Part>, reading: &mut Reading<'_>) -> Result<Self> {
         // A codec that was fitted on the arms alone has no place for the base.
-        if let Some(codec) = reading.codec.filter(|codec| codec.names().is_empty())
+        if let Some(codec) = reading.codec
             && reading.source.columns.is_empty()
             && let [arms, base] = &parts[..]
             && base.name == BASE

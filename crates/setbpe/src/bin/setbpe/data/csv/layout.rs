@@ -52,6 +52,18 @@ impl<'a> Layout<'a> {
     pub(super) fn steps(&self) -> impl Iterator<Item = (u64, StringRecord)> + 'a {
         rows(self.text, self.delimiter).skip(usize::from(!self.names.is_empty()))
     }
+
+    /// The lines such as `,,`, which is how pandas writes a step of NaN. Those at the end do not
+    /// count, as spreadsheets leave them there.
+    pub(super) fn empty_rows(&self) -> impl Iterator<Item = u64> + 'a {
+        let delimiter = self.delimiter.map(char::from);
+        let is_filler = move |c: char| Some(c) == delimiter || c.is_whitespace();
+        let is_empty_row = move |line: &str| {
+            line.chars().all(is_filler) && delimiter.is_some_and(|mark| line.contains(mark))
+        };
+        let lines = (1..).zip(self.text.trim_end_matches(is_filler).lines());
+        lines.filter(move |(_, line)| is_empty_row(line)).map(|(number, _)| number)
+    }
 }
 
 fn delimiter(text: &str) -> Option<u8> {

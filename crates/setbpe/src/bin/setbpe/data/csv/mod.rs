@@ -42,6 +42,9 @@ pub(super) fn read(text: &str, reading: &mut Reading<'_>) -> Result<Table> {
             sheet.fields = Fields::read(&layout, episode_column, Some(mark), reading)?;
         }
     }
+    for line in layout.empty_rows() {
+        reading.notes.add("lines whose fields are all empty, and are left out", line);
+    }
     let table = sheet.into_table(&actions)?;
     reading.count(table.actions.len())?;
     Ok(table)
@@ -90,7 +93,18 @@ impl Sheet<'_> {
         if without_unit(name).eq_ignore_ascii_case("t") && reading.codec_names().is_empty() {
             return self.mostly_rises(place);
         }
-        columns::role(name).is_some()
+        columns::role(name).is_some() && !self.is_index_finger(place, name, reading)
+    }
+
+    /// Whether a column named `index` is a hand's, and no count of rows.
+    fn is_index_finger(&self, place: usize, name: &str, reading: &Reading<'_>) -> bool {
+        let is_named = |name: &str, wanted| without_unit(name).eq_ignore_ascii_case(wanted);
+        if !is_named(name, "index") || !reading.codec_names().is_empty() {
+            return false;
+        }
+        let has_fractions = self.fields.values_of(place).any(|value| value.fract().abs() > 0.0);
+        let has_thumb = self.names.iter().any(|other| is_named(other, "thumb"));
+        has_thumb || has_fractions && !self.mostly_rises(place)
     }
 
     /// Whether a column rises as a clock does, which may stall or be reset now and then.

@@ -3,7 +3,10 @@
 use anyhow::{Result, bail};
 
 /// What spreadsheets and data frames write for no value.
-const MISSING: [&str; 9] = ["", "-", "?", "na", "n/a", "#n/a", "<na>", "null", "none"];
+const MISSING: [&str; 13] = [
+    "", "-", "?", "na", "n/a", "#n/a", "<na>", "null", "none", "#div/0!", "#num!", "#ref!",
+    "#value!",
+];
 /// These part thousands whichever the decimal mark is.
 const SPACERS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '\u{2019}'];
 
@@ -24,8 +27,8 @@ pub(super) enum Field {
 pub(super) struct Evidence {
     point: Uses,
     comma: Uses,
-    /// A whole number such as `995`, which is written with no mark.
-    has_hundreds: bool,
+    /// A whole number such as `95` or `995`, which is written with no mark.
+    has_tens_or_hundreds: bool,
 }
 
 #[derive(Clone, Default)]
@@ -132,7 +135,7 @@ impl Evidence {
 
     fn observe_plain(&mut self, text: &str, line: u64) {
         if !text.contains('.') {
-            self.has_hundreds |= text.trim_start_matches('-').len() == 3;
+            self.has_tens_or_hundreds |= matches!(text.trim_start_matches('-').len(), 2 | 3);
         } else if is_grouped(text, |c| c == '.') {
             self.point.doubt.get_or_insert_with(|| Sighting { line, text: text.into() });
         } else {
@@ -174,7 +177,7 @@ pub(super) fn settle(columns: &[&Evidence], delimiter: Option<u8>) -> Result<Opt
             }
             // Where commas part the fields, the decimal mark is a point.
             let is_like_thousands =
-                column.has_hundreds && !has_decimal_points && delimiter != Some(b',');
+                column.has_tens_or_hundreds && !has_decimal_points && delimiter != Some(b',');
             if has_decimal_commas || is_like_thousands {
                 return refuse(doubt);
             }

@@ -1,6 +1,6 @@
 //! One stored Parquet value, as a number or an episode's id.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use half::f16;
 use parquet::basic::{ConvertedType, LogicalType, Type};
 use parquet::schema::types::ColumnDescriptor;
@@ -77,8 +77,15 @@ pub(super) fn number(cell: Cell<'_>) -> Result<f64> {
     }
 }
 
+/// A frame or a time, which may be spelt as text.
 pub(super) fn finite_number(cell: Cell<'_>) -> Result<f64> {
-    let value = number(cell)?;
+    let value = match cell {
+        Cell::Text(bytes) => {
+            let text = String::from_utf8_lossy(bytes);
+            text.parse().ok().with_context(|| format!("it holds {text:?}, not a number"))?
+        }
+        _ => number(cell)?,
+    };
     ensure!(value.is_finite(), "it holds {value}");
     Ok(value)
 }

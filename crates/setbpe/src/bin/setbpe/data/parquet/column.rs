@@ -10,7 +10,9 @@ use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::schema::types::ColumnDescriptor;
 
 use super::cell::{Cell, Meaning};
+use super::tensor;
 use crate::data::MAX_VALUES;
+use crate::data::table::WHOLE_CHUNKS;
 
 /// The levels that writers put between a list and its values.
 const LIST_LEVELS: [&str; 6] = ["list", "element", "item", "array", "bag", "array_element"];
@@ -32,7 +34,8 @@ impl<'a> Column<'a> {
         for (place, descriptor) in descriptors.iter().enumerate() {
             let mut levels = descriptor.path().parts().iter().map(String::as_str);
             let mut name = levels.next().unwrap_or_default().to_owned();
-            for level in levels.filter(|level| !LIST_LEVELS.contains(level)) {
+            let is_in_list = descriptor.max_rep_level() > 0;
+            for level in levels.filter(|level| !(is_in_list && LIST_LEVELS.contains(level))) {
                 name = format!("{name}.{level}");
             }
             all.push(Self { name, file, place, descriptor, meaning: Meaning::of(descriptor) });
@@ -51,6 +54,11 @@ impl<'a> Column<'a> {
     /// What it holds, if not numbers.
     pub(super) fn kind(&self) -> &'static str {
         if self.meaning == Meaning::Time { "times" } else { "text or bytes" }
+    }
+
+    /// The shape of each row, if the file says that they are tensors.
+    pub(super) fn tensor_shape(&self) -> Option<Vec<usize>> {
+        tensor::shape(self.file.metadata().file_metadata(), self.descriptor.path().parts())
     }
 
     /// How many values the footer says that it has.
@@ -82,7 +90,7 @@ impl<'a> Column<'a> {
         let name = &self.name;
         ensure!(
             self.descriptor.max_rep_level() < 2,
-            "`{name}` holds lists of lists, so each row is a whole chunk of steps; save one step to a row"
+            "`{name}` holds lists of lists, so {WHOLE_CHUNKS}"
         );
         let levels = &self.descriptor.path().parts()[1..];
         ensure!(
