@@ -127,6 +127,7 @@ fn a_column_that_the_codec_names_stays_an_action() {
 fn an_index_finger_is_an_action() {
     with("thumb,index\n1,9\n2,8\n").round_trip("a.csv").assert("0: 1 9, 2 8", "");
     with("wrist,Index\n1,0.5\n2,0.3\n").round_trip("a.csv").assert("0: 1 0.5, 2 0.3", "");
+    with("index,thumb\n0,9\n1,8\n").round_trip("a.csv").assert("0: 9, 8", r#""index""#);
     with("wrist,index\n2,1\n1,0\n").round_trip("a.csv").assert("0: 1, 2", "sorted");
 }
 

@@ -155,6 +155,9 @@ fn no_episode_of_an_hdf5_file_is_lost_or_joined_to_another() {
         ],
     );
     folder.round_trip("a.h5").assert("demo_0: 1; demo_1_retry: 2", "");
+    write_hdf5(&folder, "a.h5", &[("one/action", &[1], &[1.0]), ("two/action", &[1], &[2.0])]);
+    folder.assert_unfit("a.h5", "groups one, two may be episodes");
+    folder.round_trip("a.h5 --columns one/action,two/action").assert("0: 1 2", "");
     write_hdf5(
         &folder,
         "a.h5",

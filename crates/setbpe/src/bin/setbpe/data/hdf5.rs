@@ -10,7 +10,7 @@ use hdf5::{Dataset, Group};
 
 use super::columns::{self, Role, mentions_action};
 use super::table::{self, Order, Part, Span, Table, WHOLE_CHUNKS};
-use super::{EpisodeId, Reading};
+use super::{EpisodeId, Reading, abridge};
 
 /// How many groups deep an episode's datasets are looked for. Links may lead in a circle.
 const MAX_DEPTH: usize = 3;
@@ -18,24 +18,19 @@ const MAX_DEPTH: usize = 3;
 /// A table for each episode.
 pub(super) fn read(path: &Path, reading: &mut Reading<'_>) -> Result<Vec<Table>> {
     let file = hdf5::File::open(path)?;
-    let has_actions = |group: &Group| group.link_exists("action") || group.link_exists("actions");
     let data = file.group("data").ok().filter(|_| !has_actions(&file));
     let demos = data.as_ref().unwrap_or(&file);
-    let mut names = demos.member_names()?;
-    let is_episode = |name: &str| {
-        EpisodeId::numbered(name).is_some()
-            || demos.group(name).is_ok_and(|group| has_actions(&group))
+    let mut names = if has_actions(demos) {
+        Vec::new()
+    } else if data.is_some() {
+        demos.member_names()?
+    } else {
+        episodes_at_root(&file, reading)?
     };
-    // With no numbered group, those such as `left` and `right` may be parts of one episode.
-    let has_episodes = data.is_some() && !names.is_empty()
-        || names.iter().any(|name| EpisodeId::numbered(name).is_some());
-    if has_actions(demos) || !has_episodes {
+    if names.is_empty() {
         let mut table = read_episode(demos, reading)?;
         read_indices(demos, &mut table)?;
         return Ok(vec![table]);
-    }
-    if data.is_none() {
-        names.retain(|name| is_episode(name));
     }
     alphanumeric_sort::sort_str_slice(&mut names);
     let numbers: HashSet<_> = names.iter().filter_map(|name| EpisodeId::numbered(name)).collect();
@@ -51,6 +46,26 @@ pub(super) fn read(path: &Path, reading: &mut Reading<'_>) -> Result<Vec<Table>>
         tables.push(table);
     }
     Ok(tables)
+}
+
+fn has_actions(group: &Group) -> bool {
+    group.link_exists("action") || group.link_exists("actions")
+}
+
+/// The names of the groups that are episodes, in a file with no `/data` to keep them in.
+fn episodes_at_root(root: &Group, reading: &Reading<'_>) -> Result<Vec<String>> {
+    let is_numbered = |name: &String| EpisodeId::numbered(name).is_some();
+    let mut names = root.member_names()?;
+    names.retain(|name| is_numbered(name) || root.group(name).is_ok_and(|own| has_actions(&own)));
+    if names.iter().any(is_numbered) {
+        return Ok(names);
+    }
+    ensure!(
+        names.len() < 2 || !reading.source.columns.is_empty(),
+        "groups {} may be episodes, or parts of one action; move episodes into `/data`, or name the parts' datasets in --columns",
+        abridge(&names)
+    );
+    Ok(Vec::new())
 }
 
 /// Takes the episode and frame of each row, where a file has them beside its actions.

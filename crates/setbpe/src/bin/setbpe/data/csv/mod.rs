@@ -104,7 +104,7 @@ impl Sheet<'_> {
         }
         let has_fractions = self.fields.values_of(place).any(|value| value.fract().abs() > 0.0);
         let has_thumb = self.names.iter().any(|other| is_named(other, "thumb"));
-        has_thumb || has_fractions && !self.mostly_rises(place)
+        (has_thumb || has_fractions) && !self.mostly_rises(place)
     }
 
     /// Whether a column rises as a clock does, which may stall or be reset now and then.
