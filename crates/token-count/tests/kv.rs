@@ -77,6 +77,8 @@ fn what_is_not_understood_is_refused_by_name() {
     for (changes, name) in [
         (json!({"model_type": "deepseek_v4", "compress_ratios": [4]}), "compress_ratios"),
         (json!({"model_type": "rwkv"}), "rwkv"),
+        (json!({"model_type": "InfinityLM"}), "InfinityLM"),
+        (json!({"model_type": "exaone4", "sliding_window_pattern": "LXG"}), "letters L and G"),
         (json!({"num_hidden_layers": 1, "layer_types": ["conv"]}), "conv"),
         (json!({"layer_types": ["full_attention"]}), "num_hidden_layers"),
         (json!({"num_key_value_heads": [4, 2]}), "num_key_value_heads"),
@@ -105,6 +107,16 @@ fn configs_as_they_are_published() {
     assert_eq!(bytes(mamba), 8 * (16 * 4 + 4 * 2));
     let mpt = r#"{"model_type": "mpt", "n_layers": 1, "n_heads": 8, "d_model": 64, "attn_config": {"attn_type": "multihead_attention"}}"#;
     assert_eq!(bytes(mpt), 2 * 64 * 2);
+}
+
+#[test]
+fn exaone_may_spell_its_pattern_in_letters() {
+    let exaone = |key: &str, value| layout(json!({"model_type": "exaone4", key: value})).unwrap();
+    let spelled = |letters: &str| exaone("sliding_window_pattern", json!(letters));
+    assert_eq!(spelled("LLG"), exaone("sliding_window_pattern", json!(3)));
+    let listed = ["sliding", "sliding", "sliding", "full", "sliding", "full"];
+    let listed = listed.map(|kind| format!("{kind}_attention"));
+    assert_eq!(spelled("LLLG"), exaone("layer_types", json!(listed)));
 }
 
 #[test]

@@ -10,8 +10,12 @@ pub(crate) fn read_object(path: &Path) -> Result<Object, Error> {
     let Some(json) = read_optional(path)? else {
         return Ok(Object::new());
     };
-    serde_json::from_str(&with_finite_numbers(&json))
+    parse_object(&json)
         .map_err(|error| Error::BadFile { path: path.into(), reason: error.to_string() })
+}
+
+pub(crate) fn parse_object(json: &str) -> serde_json::Result<Object> {
+    serde_json::from_str(&with_finite_numbers(json))
 }
 
 /// Puts `null` for the `NaN` and `Infinity` that Python writes, and leaves strings as they are.

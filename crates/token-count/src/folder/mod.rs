@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value};
 
 use self::class::Class;
-pub(crate) use self::json::read_object;
+pub(crate) use self::json::{parse_object, read_object};
 pub(crate) use self::options::Spaces;
 use self::special::SpecialTokens;
 use crate::Error;
@@ -82,7 +82,7 @@ impl Folder {
         Ok(())
     }
 
-    fn bad(&self, name: &str, reason: impl ToString) -> Error {
+    pub(crate) fn bad(&self, name: &str, reason: impl ToString) -> Error {
         Error::BadFile { path: self.path.join(name), reason: reason.to_string() }
     }
 }

@@ -7,6 +7,7 @@ use crate::Error;
 
 const LAYERS: &str = "num_hidden_layers";
 pub(super) const MAMBA_STATE: &str = "mamba_d_state|ssm_state_size|state_size";
+const PATTERN: &str = "sliding_window_pattern";
 const MAX_LAYERS: u64 = 4096;
 
 /// What a layer keeps between steps.
@@ -139,14 +140,28 @@ fn kind_by_rule(config: &Config<'_>, own: &Config<'_>, layer: u64) -> Result<Lay
         }
         "ministral" => (has_window, LayerKind::Sliding),
         "deepseek_v32" => (false, LayerKind::Sliding),
-        _ if config.get("sliding_window_pattern").is_some() => {
-            (has_window && !ends_a_period("sliding_window_pattern")?, LayerKind::Sliding)
+        _ if config.get(PATTERN).is_some() => {
+            (has_window && slides_by_pattern(config, layer)?, LayerKind::Sliding)
         }
         // A family with no rule of its own leaves the choice to transformers' cache.
         _ if window(own)?.is_some() => (true, LayerKind::Sliding),
         _ => (own.get("attention_chunk_size").is_some(), LayerKind::Chunked),
     };
     Ok(if is_other { other } else { LayerKind::Full })
+}
+
+/// The pattern is a period that ends in a full layer. EXAONE 4 may spell it in letters instead, for
+/// local and global layers, and its last layer is then always global.
+fn slides_by_pattern(config: &Config<'_>, layer: u64) -> Result<bool, Error> {
+    let letters = match config.get(PATTERN) {
+        Some(Value::String(letters)) if config.family == "exaone4" => letters,
+        _ => return Ok(!(layer + 1).is_multiple_of(config.size(PATTERN)?)),
+    };
+    if letters.is_empty() || !letters.trim_matches(['L', 'G']).is_empty() {
+        return Err(bad(PATTERN, "is not a number, or letters L and G"));
+    }
+    let is_last = layer + 1 == config.size(LAYERS)?;
+    Ok(!is_last && letters.as_bytes()[layer as usize % letters.len()] == b'L')
 }
 
 /// The positions that a sliding layer attends to, its own among them.

@@ -11,6 +11,7 @@ pub use self::geometry::KvGeometry;
 pub use self::kinds::LayerKind;
 use self::layers::Layer;
 pub use self::serving::{KvDtype, Serving};
+use crate::folder::parse_object;
 use crate::model::{CONFIG_FILE, MAX_CONFIG_MIB, read_text};
 use crate::{Error, Model};
 
@@ -63,11 +64,7 @@ impl KvLayout {
         if json.len() as u64 > MAX_CONFIG_MIB << 20 {
             return Err(Error::BadConfig(format!("it is past the limit of {MAX_CONFIG_MIB} MiB")));
         }
-        // Python writes these, in keys that no size depends on.
-        let json =
-            json.replace("-Infinity", "null").replace("Infinity", "null").replace("NaN", "null");
-        let root =
-            serde_json::from_str(&json).map_err(|error| Error::BadConfig(error.to_string()))?;
+        let root = parse_object(json).map_err(|error| Error::BadConfig(error.to_string()))?;
         Ok(Self { layers: layers::of(&config::Config::new(&root)?)? })
     }
 
