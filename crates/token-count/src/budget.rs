@@ -1,22 +1,14 @@
 //! How much of a text fits in so many tokens. Only that much is encoded.
 
 use crate::counter::PART_BYTES;
+use crate::seams::Mark;
 use crate::{Error, TokenCounter};
 
-/// A cut or 0, and the tokens before it.
-#[derive(Clone, Copy, Default)]
-struct Counted {
-    bytes: usize,
-    tokens: usize,
-}
-
-impl Counted {
-    /// Bytes that will likely be a little under so many more tokens.
-    fn bytes_for(self, tokens: usize) -> usize {
-        let per_token =
-            if self.tokens == 0 { 1.0 } else { 0.9 * self.bytes as f64 / self.tokens as f64 };
-        ((tokens as f64 * per_token) as usize).max(32)
-    }
+/// Bytes that will likely be a little under so many tokens more than those `counted`.
+fn bytes_for(tokens: usize, counted: Mark) -> usize {
+    let per_token =
+        if counted.tokens == 0 { 1.0 } else { 0.9 * counted.bytes as f64 / counted.tokens as f64 };
+    ((tokens as f64 * per_token) as usize).max(32)
 }
 
 impl TokenCounter {
@@ -63,18 +55,14 @@ impl TokenCounter {
 
     /// Counts from cut to cut for as long as the tokens fit, and gives the end of the text that did
     /// not. Where no cut comes within `reach` bytes, that text may end anywhere.
-    fn count_up_to(
-        &self,
-        text: &str,
-        budget: usize,
-        reach: usize,
-    ) -> Result<(Counted, usize), Error> {
-        let (mut counted, mut end) = (Counted::default(), 0);
+    fn count_up_to(&self, text: &str, budget: usize, reach: usize) -> Result<(Mark, usize), Error> {
+        let (mut counted, mut end) = (Mark::default(), 0);
         // With no limit to the reach, the next cut may be at the far end of a huge text.
         let mut may_stop_early = reach == usize::MAX;
         while end < text.len() {
-            let size =
-                counted.bytes_for(budget - counted.tokens).min(PART_BYTES).max(end - counted.bytes);
+            let size = bytes_for(budget - counted.tokens, counted)
+                .min(PART_BYTES)
+                .max(end - counted.bytes);
             let search = end + size..(end + size).saturating_add(reach);
             let near = search.start..search.end.min(search.start + PART_BYTES);
             let mut cut = self.cuts.within(text, near.clone()).next();
@@ -93,7 +81,7 @@ impl TokenCounter {
             if tokens > budget {
                 break;
             } else if cut.is_some() || end == text.len() {
-                counted = Counted { bytes: end, tokens };
+                counted = Mark { bytes: end, tokens };
             }
         }
         Ok((counted, end))
@@ -116,7 +104,7 @@ impl TokenCounter {
                 too_long = middle;
             } else {
                 fitting = middle;
-                counted = cut.map_or(counted, |bytes| Counted { bytes, tokens });
+                counted = cut.map_or(counted, |bytes| Mark { bytes, tokens });
             }
         }
         Ok(fitting)

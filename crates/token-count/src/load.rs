@@ -8,7 +8,9 @@ use tokenizers::EncodeOptions;
 
 use crate::cuts::Cuts;
 use crate::folder::{Folder, Spaces};
-use crate::model::{MAX_TOKENIZER_MIB, SIDE_FILES, TOKENIZER_FILE, read_text};
+use crate::model::{
+    MAX_TOKENIZER_MIB, SIDE_FILES, TOKENIZER_CONFIG_FILE, TOKENIZER_FILE, read_text,
+};
 use crate::{Error, Model, TokenCounter};
 
 impl TokenCounter {
@@ -36,9 +38,13 @@ impl TokenCounter {
     fn from_file(path: &Path, folder: Option<&Folder>) -> Result<Self, Error> {
         let bad = |reason: String| Error::BadTokenizer { path: path.into(), reason };
         let json = read_text(path, MAX_TOKENIZER_MIB).map_err(|error| bad(error.to_string()))?;
-        Self::new(&json, folder).map_err(|error| match error {
-            Error::Tokenizer(reason) => bad(reason),
-            error => error,
+        Self::new(&json, folder).map_err(|error| match (error, folder) {
+            (Error::Tokenizer(reason), Some(folder)) if Self::from_json(&json).is_ok() => {
+                let reason = format!("its options make the tokenizer unusable: {reason}");
+                folder.bad(TOKENIZER_CONFIG_FILE, reason)
+            }
+            (Error::Tokenizer(reason), _) => bad(reason),
+            (error, _) => error,
         })
     }
 
@@ -55,7 +61,7 @@ impl TokenCounter {
         Ok(Self {
             options: options.with_encode_special_tokens(splits_special),
             spaces: folder.map_or(Spaces::Kept, |folder| folder.spaces(&tokenizer)),
-            cuts: Cuts::new(&tokenizer, json).into(),
+            cuts: Cuts::new(&tokenizer, json, splits_special).into(),
             tokenizer,
             is_known: Arc::default(),
         })

@@ -2,9 +2,10 @@
 
 use std::fs;
 
+use burn::tensor::Device;
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use token_count::{Chat, ChatTemplate, Error, TokenCounter};
+use token_count::{BatchOptions, Chat, ChatTemplate, Error, TokenCounter};
 
 /// `files` maps names to JSON or to text. Unless it has a `tokenizer.json`, that is [`letters`].
 fn folder(mut files: Value) -> TempDir {
@@ -293,4 +294,36 @@ fn a_file_stands_for_its_folder_only_under_its_usual_name() {
     let folder = folder(json!({"added_tokens.json": {"<b>": 6}, "other.json": letters()}));
     let count = |name| TokenCounter::load(folder.path().join(name)).unwrap().count("<b>").unwrap();
     assert_eq!(["tokenizer.json", "added_tokens.json", "other.json"].map(count), [1, 1, 3]);
+}
+
+#[test]
+fn the_config_is_named_if_its_options_make_the_tokenizer_unusable() {
+    let mut tokenizer = letters();
+    let digits = json!({"type": "Digits", "individual_digits": true});
+    let stages = json!([digits, tokenizer["pre_tokenizer"]]);
+    tokenizer["pre_tokenizer"] = json!({"type": "Sequence", "pretokenizers": stages});
+    let config = json!({"tokenizer_class": "GPT2Tokenizer", "add_prefix_space": true});
+    let folder = folder(json!({"tokenizer.json": tokenizer, "tokenizer_config.json": config}));
+    let message = TokenCounter::load(folder.path()).unwrap_err().to_string();
+    assert!(message.contains("tokenizer_config.json: its options"), "{message}");
+    assert!(message.contains("add_prefix_space"), "{message}");
+}
+
+#[test]
+fn a_batch_is_framed_by_the_tokenizers_file_whatever_the_config_asks() {
+    let mut tokenizer = letters();
+    let start = json!({"SpecialToken": {"id": "<a>", "type_id": 0}});
+    let text = |id| json!({"Sequence": {"id": id, "type_id": 0}});
+    tokenizer["post_processor"] = json!({
+        "type": "TemplateProcessing", "single": [start, text("A")], "pair": [text("A"), text("B")],
+        "special_tokens": {"<a>": {"id": "<a>", "ids": [5], "tokens": ["<a>"]}},
+    });
+    let config = json!({
+        "bos_token": "<a>", "eos_token": "<a>", "add_bos_token": false, "add_eos_token": true,
+        "split_special_tokens": true,
+    });
+    let counter = counter(json!({"tokenizer.json": tokenizer, "tokenizer_config.json": config}));
+    let options = BatchOptions { special_tokens: true, ..BatchOptions::default() };
+    let batch = counter.batch(&["b<a>"], options, &Device::flex()).unwrap();
+    assert_eq!(batch.ids.to_data().iter().collect::<Vec<u32>>(), [5, 1, 2, 0, 3]);
 }

@@ -27,13 +27,15 @@ pub(crate) struct Cuts {
     splitting: Option<Splitting>,
     /// Neighbours within an added token, and last characters with `None`.
     in_added_tokens: HashSet<(char, Option<char>)>,
+    /// Whether text that spells a special token is taken as ordinary text.
+    splits_special: bool,
     /// Made for the first long stretch with no cut, as that reads the whole vocabulary.
     pipeline: OnceLock<Option<Pipeline>>,
 }
 
 impl Cuts {
-    /// `json` is the file that `tokenizer` is from.
-    pub(crate) fn new(tokenizer: &Tokenizer, json: &str) -> Self {
+    /// `json` is the file that `tokenizer` is from. Only its model is read, which no side file changes.
+    pub(crate) fn new(tokenizer: &Tokenizer, json: &str, splits_special: bool) -> Self {
         let mut in_added_tokens = HashSet::new();
         for (_, token) in tokenizer.get_added_vocabulary().get_added_tokens_decoder() {
             let normalized = normalize_all(tokenizer.get_normalizers(), &token.content)
@@ -53,7 +55,13 @@ impl Cuts {
         }
         let splitting =
             Splitting::of(tokenizer, json).filter(|_| normalizing::is_understood(tokenizer));
-        Self { tokenizer: tokenizer.clone(), splitting, in_added_tokens, pipeline: OnceLock::new() }
+        Self {
+            tokenizer: tokenizer.clone(),
+            splitting,
+            in_added_tokens,
+            splits_special,
+            pipeline: OnceLock::new(),
+        }
     }
 
     /// What finds seams where there are no cuts, if every stage of the tokenizer is understood.
@@ -61,7 +69,7 @@ impl Cuts {
         let tokenizer = &self.tokenizer;
         let pipeline = self.pipeline.get_or_init(|| {
             let splits = Splits::of(tokenizer).filter(|_| normalizing::is_understood(tokenizer))?;
-            Pipeline::new(tokenizer, splits)
+            Pipeline::new(tokenizer, splits, self.splits_special)
         });
         pipeline.as_ref()
     }

@@ -124,9 +124,10 @@ fn starts(pipeline: &Pipeline, window: &Window, text: &str) -> Vec<usize> {
             }
             // A run of one character agrees only if the overlap starts in step with its tokens. A space
             // that the tokenizer puts first can shift that place by up to a token.
-            let earlier = text[..before_end(bytes.max(least))].char_indices().rev();
+            let in_step = before_end(bytes.max(least));
+            let earlier = text[..in_step].char_indices().rev();
             let earlier = earlier.map(|(at, _)| at).take(pipeline.longest_token);
-            [before_end(bytes.max(least))].into_iter().chain(earlier).collect()
+            [in_step].into_iter().chain(earlier).collect()
         }
         // A character takes up to four bytes. If normalizers drop many, only a longer overlap will do.
         ModelKind::WholeWords { limit } => {
@@ -174,10 +175,16 @@ impl Candidate<'_> {
         }
         let pieces = pipeline.pieces(self.text())?;
         match (&pipeline.model, pieces.as_slice()) {
-            (ModelKind::Unigram(metaspace), _) => self.prove_by_boundaries(|id| {
-                let token = pipeline.tokenizer.id_to_token(id).unwrap_or_default();
-                token.starts_with(metaspace.delimiter()) || pipeline.added.contains(&id)
-            }),
+            (ModelKind::Unigram(metaspace), _) => {
+                // The model too can give an added token's id, as for an unknown character within a word.
+                let added_ids = self.ids.iter().filter(|id| pipeline.added.contains(id)).count();
+                let all_part_words = added_ids < pieces.len();
+                self.prove_by_boundaries(|id| {
+                    let token = pipeline.tokenizer.id_to_token(id).unwrap_or_default();
+                    token.starts_with(metaspace.delimiter())
+                        || all_part_words && pipeline.added.contains(&id)
+                })
+            }
             (ModelKind::WholeWords { limit }, [piece]) => self.prove_by_length(piece, *limit),
             (ModelKind::Bpe, [piece]) => self.prove_by_merges(piece),
             _ => self.prove_by_boundaries(|id| pipeline.added.contains(&id)),

@@ -24,6 +24,8 @@ pub(crate) struct Pipeline {
     pub(super) longest_in_characters: usize,
     /// The added tokens that are matched wherever their text stands.
     pub(super) added: HashSet<u32>,
+    /// Whether text that spells a special token is taken as ordinary text.
+    splits_special: bool,
 }
 
 pub(super) enum ModelKind {
@@ -38,7 +40,7 @@ pub(super) enum ModelKind {
 
 impl Pipeline {
     /// `None` if it can have no seams.
-    pub(crate) fn new(tokenizer: &Tokenizer, splits: Splits) -> Option<Self> {
+    pub(crate) fn new(tokenizer: &Tokenizer, splits: Splits, splits_special: bool) -> Option<Self> {
         let mut longest_token = 1;
         let mut longest_in_characters = 1;
         for (token, _) in tokenizer.get_vocab(false) {
@@ -52,7 +54,8 @@ impl Pipeline {
         let mut added = HashSet::new();
         for (id, token) in tokenizer.get_added_vocabulary().get_added_tokens_decoder() {
             longest_token = longest_token.max(token.content.len());
-            if !token.single_word {
+            let is_split = splits_special && token.special;
+            if !token.single_word && !is_split {
                 added.insert(id);
             }
         }
@@ -74,6 +77,7 @@ impl Pipeline {
             longest_token,
             longest_in_characters,
             added,
+            splits_special,
         })
     }
 
@@ -96,13 +100,15 @@ impl Pipeline {
         crate::tests::record_work(text.len());
         let added = self.tokenizer.get_added_vocabulary();
         let mut pieces = vec![String::new()];
-        for segment in SpecialSegmentIterator::new(text, added, false, false) {
+        for segment in SpecialSegmentIterator::new(text, added, false, self.splits_special) {
             let Segment::Text { text, .. } = segment else {
                 pieces.push(String::new());
                 continue;
             };
             let normalized = normalize_all(self.tokenizer.get_normalizers(), text).ok()?;
-            for segment in SpecialSegmentIterator::new(&normalized, added, true, false) {
+            for segment in
+                SpecialSegmentIterator::new(&normalized, added, true, self.splits_special)
+            {
                 match segment {
                     Segment::Text { text, .. } => pieces.last_mut()?.push_str(text),
                     Segment::SpecialToken(_) => pieces.push(String::new()),

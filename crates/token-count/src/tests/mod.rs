@@ -11,7 +11,7 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
-use tokenizers::{EncodeOptions, Token};
+use tokenizers::Token;
 
 pub(crate) use self::stretches::record_work;
 use crate::{Error, MAX_UNCUT_BYTES, TokenCounter, strategies};
@@ -32,9 +32,8 @@ fn text(fragments: usize) -> impl Strategy<Value = String> {
 }
 
 fn whole(counter: &TokenCounter, text: &str) -> Vec<u32> {
-    let (mut tokens, options) =
-        (Vec::new(), EncodeOptions::no_specials().without_padding().without_truncation());
-    counter.tokenizer.encode_into(text, &options, &mut tokens).unwrap();
+    let mut tokens = Vec::new();
+    counter.tokenizer.encode_into(text, &counter.options, &mut tokens).unwrap();
     tokens.into_iter().map(Token::id).collect()
 }
 

@@ -60,6 +60,22 @@ fn replace(pattern: Value, content: &str) -> Value {
 }
 
 fn build(normalizers: &[Value], pre_tokenizers: &[Value], model: &Value) -> TokenCounter {
+    TokenCounter::from_json(&file(normalizers, pre_tokenizers, model)).unwrap()
+}
+
+/// From a folder whose config splits special tokens, turns on a prefix space and adds a token.
+fn amended(class: &str, file: &str) -> TokenCounter {
+    let config =
+        json!({"tokenizer_class": class, "split_special_tokens": true, "add_prefix_space": true});
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name, contents: &str| std::fs::write(folder.path().join(name), contents).unwrap();
+    write("tokenizer.json", file);
+    write("tokenizer_config.json", &config.to_string());
+    write("added_tokens.json", r#"{"GATT": 6000}"#);
+    TokenCounter::load(folder.path()).unwrap()
+}
+
+fn file(normalizers: &[Value], pre_tokenizers: &[Value], model: &Value) -> String {
     // The last of `ADDED` is no token, but becomes one where runs of spaces are rewritten.
     let flags = [
         [false; 4],
@@ -82,7 +98,7 @@ fn build(normalizers: &[Value], pre_tokenizers: &[Value], model: &Value) -> Toke
         "version": "1.0", "added_tokens": added, "model": model,
         "normalizer": sequence("normalizers", normalizers), "pre_tokenizer": sequence("pretokenizers", pre_tokenizers),
     });
-    TokenCounter::from_json(&file.to_string()).unwrap()
+    file.to_string()
 }
 
 /// Each with its name, and whether it should have cuts.
@@ -189,5 +205,7 @@ pub(super) fn all() -> Vec<(&'static str, TokenCounter, bool)> {
             build(&[replace(json!({"Regex": "a .*,"}), "")], &[plain("Whitespace")], &word_piece),
             false,
         ),
+        ("amended GPT-2", amended("GPT2", &file(&[], &[byte_level(false, true)], &bytes)), true),
+        ("amended T5", amended("T5", &file(&[], &[metaspace("always", true)], &unigram)), true),
     ]
 }

@@ -6,6 +6,7 @@ use std::io::Read;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
+use serde_json::json;
 
 use super::{PIPELINES, for_each_pipeline, text, whole};
 use crate::counter::LONGEST_WHOLE_PART;
@@ -193,6 +194,35 @@ fn a_long_word_of_a_unigram_model_is_counted_in_windows_to_its_end() {
     let expected = whole(counter, &text).len();
     let work = work_of(|| assert_eq!(counter.count(&text).unwrap(), expected));
     assert!(work.most_at_once < text.len() / 3, "{}", work.most_at_once);
+}
+
+#[test]
+fn a_run_of_special_tokens_that_are_split_is_counted_in_windows() {
+    let text = run(&["<s>", "<m>"], LONGEST_WHOLE_PART + 1, 1);
+    for name in ["amended GPT-2", "amended T5"] {
+        let counter = counter(name);
+        let expected = whole(counter, &text).len();
+        let work = work_of(|| assert_eq!(counter.count(&text).unwrap(), expected, "{name}"));
+        assert!(work.most_at_once < text.len() / 3, "{name}: {}", work.most_at_once);
+    }
+}
+
+#[test]
+fn an_unknown_character_does_not_end_a_word_of_a_unigram_model() {
+    // Rounding breaks the tie of `a aa` with `aa a`, so it depends on the score of all the word before.
+    let vocab = json!([["<unk>", 0.0], ["▁", -1.1], ["a", -1.3], ["aa", -1.7]]);
+    let file = json!({
+        "version": "1.0",
+        "added_tokens": [{"id": 0, "content": "<unk>", "single_word": false, "lstrip": false,
+                          "rstrip": false, "normalized": false, "special": true}],
+        "pre_tokenizer": {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always", "split": true},
+        "model": {"type": "Unigram", "unk_id": 0, "vocab": vocab},
+    });
+    let counter = TokenCounter::from_json(&file.to_string()).unwrap();
+    let text = run(&["aaaaaaaaaaa?"], 140_000, 1);
+    let ids = whole(&counter, &text);
+    assert!(counter.encode(&text).unwrap() == ids);
+    assert_eq!(counter.count(&text).unwrap(), ids.len());
 }
 
 #[test]
