@@ -79,11 +79,15 @@ fn install() {
 unsafe extern "C" fn on_signal(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
     // SAFETY: the system passes valid arguments, and a fault has an address.
     unsafe {
-        let is_fault = matches!((*info).si_code, libc::BUS_ADRERR | libc::BUS_OBJERR);
-        if !(is_fault && replace_with_zeros((*info).si_addr().addr())) {
+        if !(is_fault(&*info) && replace_with_zeros((*info).si_addr().addr())) {
             pass_on(signal, info, context);
         }
     }
+}
+
+/// Whether an access raised the signal. macOS on ARM gives each such fault as one of alignment.
+fn is_fault(info: &siginfo_t) -> bool {
+    matches!(info.si_code, libc::BUS_ADRALN | libc::BUS_ADRERR | libc::BUS_OBJERR)
 }
 
 /// Whether `address` is in a map of ours, all of which now reads as zeros.
@@ -109,9 +113,8 @@ unsafe fn pass_on(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
     // allowed in a handler.
     unsafe {
         // The system does not let a fault be ignored, but only a signal that a process sent.
-        let was_sent = !(libc::BUS_ADRALN..=libc::BUS_OBJERR).contains(&(*info).si_code);
         match earlier.sa_sigaction {
-            libc::SIG_IGN if was_sent => {}
+            libc::SIG_IGN if !is_fault(&*info) => {}
             libc::SIG_IGN | libc::SIG_DFL => {
                 libc::signal(signal, libc::SIG_DFL);
                 libc::raise(signal);
