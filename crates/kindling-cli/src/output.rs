@@ -45,6 +45,12 @@ impl Output {
             ensure!(!path.is_symlink(), "{name} is a link to no file");
             ensure!(!path.exists(), "{name} is not a regular file");
             ensure!(path != "-", "the output must be a file; for one named `-`, write `./-`");
+            // `file_name` passes over a closing `/`, on which the last step of a write would fail.
+            let file_name = path.file_name().unwrap_or_default().as_encoded_bytes();
+            ensure!(
+                path.as_os_str().as_encoded_bytes().ends_with(file_name),
+                "{name} names a folder, and the output must be a file"
+            );
         }
         // Not kept, so that even a process that is killed during the work leaves nothing behind.
         output.partial_folder()?;

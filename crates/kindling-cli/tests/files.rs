@@ -135,3 +135,12 @@ fn a_fresh_output_replaces_no_file_even_one_that_appears_meanwhile() {
     assert_eq!(fs::read(&out).unwrap(), b"old");
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
 }
+
+#[test]
+fn the_name_of_a_folder_is_refused_before_any_work() {
+    let folder = tempfile::tempdir().unwrap();
+    for name in ["new/", "new/."] {
+        let error = Output::fresh(&folder.path().join(name)).unwrap_err();
+        assert!(error.to_string().contains("names a folder"), "{error}");
+    }
+}
