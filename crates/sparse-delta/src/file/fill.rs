@@ -51,6 +51,11 @@ pub(super) fn is_defined(creation: &DatasetCreate) -> hdf5::Result<bool> {
         && creation.get_fill_value_defined()? != FillValue::Undefined)
 }
 
+/// Whether the writer chose that value, and so may have meant it for the whole dataset.
+pub(super) fn is_chosen(creation: &DatasetCreate) -> hdf5::Result<bool> {
+    Ok(is_defined(creation)? && creation.get_fill_value_defined()? == FillValue::UserDefined)
+}
+
 fn value_in<T: H5Type + bytemuck::Pod>(
     creation: &DatasetCreate,
     form: Form,

@@ -103,7 +103,8 @@ impl File {
         vet::dataset(&dataset).map_err(|error| self.fault_in(name, error))?;
         let is_written = || {
             Ok(match raw::stored(&dataset)? {
-                Stored::Nothing => dataset.size() == 0,
+                Stored::Nothing if dataset.size() == 0 => true,
+                Stored::Nothing => name == MASK && fill::is_chosen(&dataset.dcpl()?)?,
                 Stored::Part => axes == 1 && fill::is_defined(&dataset.dcpl()?)?,
                 Stored::All => true,
             })

@@ -14,6 +14,7 @@ mod layout;
 mod map;
 mod plane;
 mod raw;
+mod reach;
 mod rows;
 mod strings;
 mod vet;

@@ -23,6 +23,7 @@ pub(crate) struct FileRows {
     pub(super) mask: Option<Vec<bool>>,
     pub(super) with_all_chunks: Passed,
     pub(super) with_contents: Passed,
+    pub(super) with_whole_reach: Passed,
     pub(super) cache: Cache,
     /// Bytes for the rows that are gathered at a time.
     pub(super) gathered_bytes: usize,
@@ -75,6 +76,7 @@ impl FileRows {
             mask: file.mask(shape.genes)?,
             with_all_chunks: Passed::none_of(shape.cells),
             with_contents: Passed::none_of(shape.cells),
+            with_whole_reach: Passed::none_of(shape.cells),
             cache,
             gathered_bytes: budget / 8,
             scratch_bytes,
@@ -167,11 +169,12 @@ impl FileRows {
         &self,
         cell: usize,
         [values, columns]: [&'a [u8]; 2],
-        wanted: impl Iterator<Item = usize>,
+        wanted: impl DoubleEndedIterator<Item = usize> + Clone,
     ) -> Result<Entries<'a>, Error> {
         let len = self.row_bytes();
         let rows = wanted.map(|row| [values, columns].map(|bytes| &bytes[row * len..][..len]));
-        self.check_contents(cell, rows)?;
+        self.check_contents(cell, rows.clone())?;
+        self.check_last_row(cell, rows)?;
         use bytemuck::cast_slice as cast;
         Ok(match self.planes[0].form {
             Form::F16 => {

@@ -18,11 +18,11 @@ impl Passed {
         Self((0..cells).map(|_| AtomicBool::new(false)).collect())
     }
 
-    fn has(&self, cell: usize) -> bool {
+    pub(super) fn has(&self, cell: usize) -> bool {
         self.0[cell].load(Ordering::Relaxed)
     }
 
-    fn add(&self, cell: usize) {
+    pub(super) fn add(&self, cell: usize) {
         self.0[cell].store(true, Ordering::Relaxed);
     }
 }
@@ -102,17 +102,26 @@ impl FileRows {
         if self.with_contents.has(cell) {
             return Ok(());
         }
-        let [values, columns] = &self.planes;
-        let is_written = |[of_values, of_columns]: [&[u8]; 2]| {
-            !values.fill.is_all_of(of_values) && !columns.fill.is_all_of(of_columns)
-        };
-        if !at_hand.any(is_written)
+        if !at_hand.any(|row| self.is_written(row))
             && let Some(plane) = self.blank_plane(cell)?
         {
-            return Err(self.never_written(plane, cell, "it holds only the fill value"));
+            let evidence = "it holds only the fill value; if it is meant to be empty, give it values of 0 and columns of -1";
+            return Err(self.never_written(plane, cell, evidence));
         }
         self.with_contents.add(cell);
         Ok(())
+    }
+
+    /// Whether neither the values nor the columns of a row are blank.
+    pub(super) fn is_written(&self, row: [&[u8]; 2]) -> bool {
+        self.planes.iter().zip(row).all(|(plane, bytes)| !plane.fill.is_all_of(bytes))
+    }
+
+    /// All genes in order, as many at a time as there is memory for beside a lookup's rows.
+    pub(super) fn groups_of_genes(&self) -> impl Iterator<Item = Vec<usize>> {
+        let genes = self.shape.genes;
+        let at_a_time = (self.gathered_bytes / (4 * self.row_bytes())).max(1);
+        (0..genes).step_by(at_a_time).map(move |first| (first..genes).take(at_a_time).collect())
     }
 
     fn blank_plane(&self, cell: usize) -> Result<Option<&Plane>, Error> {
@@ -131,11 +140,10 @@ impl FileRows {
     fn survey(&self, cell: usize) -> Result<Survey, Error> {
         let [values, columns] = &self.planes;
         let row_bytes = self.row_bytes();
-        let all_genes: Vec<_> = (0..self.shape.genes).collect();
         let mut survey = Survey::default();
-        for genes in all_genes.chunks((self.gathered_bytes / (4 * row_bytes)).max(1)) {
-            let of_values = self.gather(values, &[cell], genes)?;
-            let of_columns = self.gather(columns, &[cell], genes)?;
+        for genes in self.groups_of_genes() {
+            let of_values = self.gather(values, &[cell], &genes)?;
+            let of_columns = self.gather(columns, &[cell], &genes)?;
             for (values, columns) in of_values.chunks(row_bytes).zip(of_columns.chunks(row_bytes)) {
                 survey.add_row(&self.planes, values, columns);
                 if survey.has_values && survey.has_columns {
@@ -146,7 +154,7 @@ impl FileRows {
         Ok(survey)
     }
 
-    fn never_written(&self, plane: &Plane, cell: usize, evidence: &str) -> Error {
+    pub(super) fn never_written(&self, plane: &Plane, cell: usize, evidence: &str) -> Error {
         let names = self.file.names(self.shape.cells).unwrap_or_default();
         let cell = describe_cell(&names, cell);
         self.file.fault_in(plane.name, format!("cell {cell} was never written: {evidence}"))

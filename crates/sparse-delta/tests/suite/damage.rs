@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, SystemTime};
 
+use hdf5::plist::file_create::{Sizeof, SizeofInfo};
 use hdf5::types::VarLenUnicode;
 use rand_mt::Mt;
 use sparse_delta::{Attention, DEFAULT_BUDGET, Error, FileLayout, repack};
@@ -20,7 +21,10 @@ fn write(path: &Path, is_newest: bool) {
         true => access.libver_latest(),
         false => access.libver_earliest(),
     });
-    let file = options.create(path).unwrap();
+    fill(&options.create(path).unwrap());
+}
+
+fn fill(file: &hdf5::File) {
     let (values, columns) = small();
     let dataset = file.new_dataset::<f32>().shape([3, 5, 2]).chunk([1, 5, 2]).deflate(1);
     dataset.create("attn_values").unwrap().write_raw(&values).unwrap();
@@ -110,6 +114,48 @@ fn a_repack_refuses_a_dataset_that_has_lost_its_shape() {
     fs::write(&path, bytes).unwrap();
     let errors = use_in_every_way(&path);
     assert!(errors[0].to_string().contains("the header of dataset \"dose\""), "{errors:?}");
+}
+
+#[test]
+fn a_group_whose_members_are_nowhere_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("cache.h5");
+    write(&path, false);
+    let whole = fs::read(&path).unwrap();
+    let mut addresses = Vec::new();
+    for at in 0..whole.len() {
+        if whole[at..].starts_with(b"TREE\0") {
+            // That of the node's first branch.
+            addresses.push(at + 32);
+        } else if whole[at..].starts_with(&[0x11, 0, 16, 0, 0, 0, 0, 0]) {
+            // Those of the group's tree and heap, in its header.
+            addresses.extend([at + 8, at + 16]);
+        }
+    }
+    assert_eq!(addresses.len(), 6, "three for each of two groups");
+    for at in addresses {
+        let mut bytes = whole.clone();
+        bytes[at..][..8].fill(0xff);
+        fs::write(&path, bytes).unwrap();
+        let errors = use_in_every_way(&path);
+        assert!(errors[0].to_string().contains("list of members is damaged"), "{at}: {errors:?}");
+    }
+}
+
+#[test]
+fn a_file_with_narrow_lengths_is_read_but_not_repacked_into_a_broken_one() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("cache.h5");
+    let sizes = SizeofInfo { sizeof_addr: Sizeof::Bytes8, sizeof_size: Sizeof::Bytes4 };
+    let mut options = hdf5::File::with_options();
+    fill(&options.with_fcpl(|creation| creation.sizes(sizes)).create(&path).unwrap());
+    let mut bytes = fs::read(&path).unwrap();
+    let heap = bytes.windows(4).position(|word| word == b"GCOL").unwrap();
+    // The padding after the size of its first string, which may hold anything.
+    bytes[heap + 28..][..4].fill(0x77);
+    fs::write(&path, bytes).unwrap();
+    let errors = use_in_every_way(&path);
+    assert!(errors.len() == 1 && errors[0].to_string().contains("usual 8 bytes"), "{errors:?}");
 }
 
 #[test]

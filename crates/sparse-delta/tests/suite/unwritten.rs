@@ -226,3 +226,61 @@ fn only_masked_genes_and_padding_may_lack_their_chunks() {
         }
     }
 }
+
+#[test]
+fn a_cell_whose_writer_stopped_half_way_gives_no_numbers_from_the_rest() {
+    const HALF: Part = [0..3, 0..4];
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("cache.h5");
+    let cache = Cache::new();
+    for layout in layouts() {
+        let mut cases = vec![(ALL, HALF, COLUMNS)];
+        if matches!(layout.filling, Filling::Seven) {
+            cases.extend([(HALF, ALL, VALUES), (HALF, HALF, VALUES)]);
+        }
+        for (of_values, of_columns, dataset) in cases {
+            cache.write(&path, layout, of_values, of_columns);
+            let attention = Attention::open(&path).unwrap();
+            let written = look_up(attention.clone(), 2, &[0, 1]).unwrap();
+            assert_eq!(written, look_up(cache.in_memory(), 2, &[0, 1]).unwrap());
+            assert_never_written(look_up(attention, 2, &[3, 0]), dataset, layout);
+            assert_never_written(repacked(&path), dataset, layout);
+        }
+    }
+}
+
+#[test]
+fn rows_that_have_only_column_zero_by_chance_are_read() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("cache.h5");
+    for layout in layouts() {
+        let mut cache = Cache::new();
+        cache.columns.slice_mut(s![2, 1, ..]).fill(0);
+        cache.columns.slice_mut(s![2, 5, ..]).fill(0);
+        cache.values.slice_mut(s![2, 5, 1..]).fill(-0.0);
+        cache.write(&path, layout, ALL, ALL);
+        assert_reads_as(&path, &cache, layout);
+        let repeated = look_up(Attention::open(&path).unwrap(), 2, &[1]).unwrap();
+        assert_eq!(repeated, look_up(cache.in_memory(), 2, &[1]).unwrap());
+    }
+}
+
+#[test]
+fn a_mask_may_be_left_to_a_fill_value_that_its_writer_chose() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("cache.h5");
+    let open_with = |fill: Option<u8>| {
+        Cache::new().write(&path, layouts()[0], ALL, ALL);
+        let file = hdf5::File::open_rw(&path).unwrap();
+        file.unlink("valid_gene_mask").unwrap();
+        let builder = match fill {
+            Some(fill) => file.new_dataset::<u8>().fill_value(fill),
+            None => file.new_dataset::<u8>(),
+        };
+        builder.shape(SHAPE.genes).create("valid_gene_mask").unwrap();
+        drop(file);
+        Attention::open(&path)
+    };
+    assert_eq!(open_with(Some(1)).unwrap().valid_genes(), [0, 1, 2, 3, 4, 5]);
+    assert!(open_with(None).unwrap_err().to_string().contains("never written"));
+}

@@ -6,7 +6,9 @@
 #![allow(unsafe_code, reason = "a driver is a table of C callbacks")]
 
 mod abi;
+mod group;
 mod heap;
+mod widths;
 
 use std::cell::Cell;
 use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
@@ -20,16 +22,22 @@ use hdf5::h5check;
 use hdf5::plist::FileAccess;
 use hdf5_sys::h5::{haddr_t, herr_t};
 use hdf5_sys::h5e::{H5E_DEFAULT, H5Epush2};
-use hdf5_sys::h5f::{H5F_ACC_RDONLY, H5F_close_degree_t, H5Fopen};
+use hdf5_sys::h5f::{H5F_ACC_RDONLY, H5F_close_degree_t, H5F_mem_t, H5Fopen};
 use hdf5_sys::h5fd::H5FDregister;
 use hdf5_sys::h5i::hid_t;
 use hdf5_sys::h5p::H5Pset_driver;
 use positioned_io::ReadAt;
 
 use self::abi::{Base, CLASS_VERSION, Class};
+use self::widths::Widths;
 use super::watch::Watch;
 
 pub(super) const LOCKED: &str = "another program has it open for writing";
+
+// What the library says that it is reading. It gives a heap of strings as raw data.
+const SUPERBLOCK: c_int = H5F_mem_t::H5FD_MEM_SUPER as c_int;
+const TREE_NODE: c_int = H5F_mem_t::H5FD_MEM_BTREE as c_int;
+const HEADER: c_int = H5F_mem_t::H5FD_MEM_OHDR as c_int;
 
 thread_local! {
     /// The file that this thread has asked the library to open.
@@ -88,6 +96,7 @@ struct OpenFile {
     watch: Arc<Watch>,
     /// The end of the addresses in use, which the library has its driver remember.
     end: haddr_t,
+    widths: Widths,
 }
 
 impl OpenFile {
@@ -100,11 +109,16 @@ impl OpenFile {
     }
 
     /// The library expects zeros past the end of the file.
-    fn read(&self, offset: u64, zeroed: &mut [u8]) -> io::Result<()> {
+    fn read(&mut self, kind: c_int, offset: u64, zeroed: &mut [u8]) -> io::Result<()> {
         let within = self.watch.len().saturating_sub(offset).min(zeroed.len() as u64);
         let bytes = &mut zeroed[..within as usize];
         self.watch.file().read_exact_at(offset, bytes)?;
-        heap::check(self.watch.file(), offset, bytes)?;
+        match kind {
+            SUPERBLOCK => self.widths = Widths::in_superblock(bytes).unwrap_or(self.widths),
+            TREE_NODE => group::check_node(bytes, self.widths)?,
+            HEADER => group::check_header(bytes)?,
+            _ => heap::check(self.watch.file(), offset, bytes, self.widths)?,
+        }
         if self.watch.has_changed() {
             return Err(io::Error::other("the file has changed"));
         }
@@ -138,7 +152,7 @@ unsafe extern "C" fn open_file(name: *const c_char, _: c_uint, _: hid_t, _: hadd
     // Any other file is one that an external link leads to.
     match OPENING.take().map_or_else(|| Watch::open(Path::new(&*name)), Ok) {
         Ok(watch) => {
-            let file = OpenFile { base: Base::default(), watch, end: 0 };
+            let file = OpenFile { base: Base::default(), watch, end: 0, widths: Widths::USUAL };
             Box::into_raw(Box::new(file)).cast()
         }
         Err(error) => {
@@ -174,7 +188,7 @@ unsafe extern "C" fn get_eof(base: *mut Base, _: c_int) -> haddr_t {
 
 unsafe extern "C" fn read(
     base: *mut Base,
-    _: c_int,
+    kind: c_int,
     _: hid_t,
     offset: haddr_t,
     len: usize,
@@ -183,7 +197,7 @@ unsafe extern "C" fn read(
     // SAFETY: the library passes an open file and room for `len` bytes, which are initialised first.
     let outcome = unsafe {
         buffer.write_bytes(0, len);
-        OpenFile::at(base).read(offset, std::slice::from_raw_parts_mut(buffer.cast(), len))
+        OpenFile::at(base).read(kind, offset, std::slice::from_raw_parts_mut(buffer.cast(), len))
     };
     outcome.map_or_else(|error| fail(&error.to_string()), |()| 0)
 }

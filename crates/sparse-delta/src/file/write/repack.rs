@@ -1,11 +1,13 @@
 use std::ops::ControlFlow;
 use std::path::Path;
 
+use hdf5::plist::file_create::SizeofInfo;
 use hdf5::{IndexType, IterationOrder, LinkType, Location};
 
 use super::{Unfinished, attributes};
 use crate::Error;
 use crate::file::plane::Plane;
+use crate::file::reach::Reach;
 use crate::file::rows::FileRows;
 use crate::file::{COLUMNS, File, VALUES, vet};
 
@@ -41,6 +43,10 @@ pub fn repack(
 /// Returns what it left out.
 fn copy_others(rows: &FileRows, output: &Unfinished) -> hdf5::Result<Vec<String>> {
     let source = &rows.file.hdf5;
+    // The library would copy objects with their narrow addresses into a file that has wide ones.
+    if source.fcpl()?.sizes() != SizeofInfo::default() {
+        return Err("its addresses or lengths are not of the usual 8 bytes".into());
+    }
     let mut left_out = Vec::new();
     for (name, link) in source.links(IndexType::Name, IterationOrder::Increasing)? {
         if [VALUES, COLUMNS].contains(&name.as_str()) {
@@ -73,8 +79,7 @@ fn copy_others(rows: &FileRows, output: &Unfinished) -> hdf5::Result<Vec<String>
 /// What has been seen of one cell so far.
 #[derive(Clone, Default)]
 struct Seen {
-    /// For its values and for its columns: whether any is not blank.
-    is_written: [bool; 2],
+    reach: Reach,
     has_nonzero_value: bool,
 }
 
@@ -100,7 +105,7 @@ fn copy_attention(
                 rows.file.check_unchanged()?;
                 let by_cell = gathered.chunks_exact_mut(genes.len() * rows.row_bytes());
                 for (seen, bytes) in seen[cells[0]..].iter_mut().zip(by_cell) {
-                    seen.is_written[number] |= !plane.fill.is_all_of(bytes);
+                    rows.extend_reach(&mut seen.reach, number, genes[0], bytes);
                     if number == VALUE_PLANE {
                         seen.has_nonzero_value |= bytes.iter().any(|&byte| byte != 0);
                     } else if !seen.has_nonzero_value {
@@ -115,10 +120,13 @@ fn copy_attention(
                     return Err(Error::Cancelled);
                 }
             }
-            for &cell in cells.iter().filter(|&&cell| !seen[cell].is_written[number]) {
+            for &cell in cells.iter().filter(|&&cell| seen[cell].reach.written_rows[number] == 0) {
                 rows.check_contents(cell, std::iter::empty())?;
             }
         }
+    }
+    for (cell, seen) in seen.iter().enumerate() {
+        rows.check_reach(cell, &seen.reach)?;
     }
     Ok(())
 }
