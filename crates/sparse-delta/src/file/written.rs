@@ -5,10 +5,17 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::plane::Plane;
+use kindling_tensor::Buffer;
+
+use super::disk;
+use super::plane::{Places, Plane};
 use super::rows::FileRows;
+use super::write::{ALIGNED_FROM, ALIGNMENT};
 use crate::Error;
 use crate::attention::describe_cell;
+
+/// HDF5's signature, and the version of the superblock that we write.
+const OUR_START: &[u8] = b"\x89HDF\r\n\x1a\n\x02";
 
 /// The cells that have passed a check, by row.
 pub(super) struct Passed(Box<[AtomicBool]>);
@@ -103,6 +110,7 @@ impl FileRows {
             return Ok(());
         }
         if !at_hand.any(|row| self.is_written(row))
+            && !self.is_a_repack()
             && let Some(plane) = self.blank_plane(cell)?
         {
             let evidence = "it holds only the fill value; if it is meant to be empty, give it values of 0 and columns of -1";
@@ -110,6 +118,19 @@ impl FileRows {
         }
         self.with_contents.add(cell);
         Ok(())
+    }
+
+    /// Whether the file is laid out as only `repack` does it: in HDF5 1.8's format, which h5py does not
+    /// choose, with both datasets contiguous and aligned. A repack is whole, but one of version 0.1
+    /// leaves an empty cell blank.
+    fn is_a_repack(&self) -> bool {
+        let is_aligned = |plane: &Plane| {
+            matches!(plane.places, Places::Contiguous(offset) if offset % ALIGNMENT == 0)
+                && plane.dataset.storage_size() >= ALIGNED_FROM
+        };
+        let starts_as_ours = |start: Buffer| *start == *OUR_START;
+        self.planes.iter().all(is_aligned)
+            && disk::read(self.file.watch.file(), 0, OUR_START.len()).is_ok_and(starts_as_ours)
     }
 
     /// Whether neither the values nor the columns of a row are blank.

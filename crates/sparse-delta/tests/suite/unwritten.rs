@@ -9,7 +9,7 @@ use hdf5::types::{OwnedDynValue, VarLenUnicode};
 use hdf5::{Extent, H5Type, SimpleExtents};
 use ndarray::{Array3, s};
 use sparse_delta::{
-    Attention, DEFAULT_BUDGET, Entries, Error, Normalization, RawFeatures, Shape, repack,
+    Attention, DEFAULT_BUDGET, Entries, Error, Normalization, RawFeatures, Shape, Table, repack,
 };
 
 use crate::{identity, numbers};
@@ -283,4 +283,37 @@ fn a_mask_may_be_left_to_a_fill_value_that_its_writer_chose() {
     };
     assert_eq!(open_with(Some(1)).unwrap().valid_genes(), [0, 1, 2, 3, 4, 5]);
     assert!(open_with(None).unwrap_err().to_string().contains("never written"));
+}
+
+#[test]
+fn an_empty_cell_of_the_first_releases_repack_is_read() {
+    const GENES: usize = 2048;
+    let folder = tempfile::tempdir().unwrap();
+    for (alignment, is_a_repack) in [(4096, true), (1, false)] {
+        let path = folder.path().join(format!("{alignment}.h5"));
+        let mut options = hdf5::File::with_options();
+        let file =
+            options.with_fapl(|access| access.alignment(1 << 16, alignment)).create(&path).unwrap();
+        let first_cell_only =
+            Array3::from_shape_fn([2, GENES, 4], |(cell, _, _)| u8::from(cell == 0));
+        file.new_dataset_builder()
+            .with_data(&first_cell_only.mapv(f32::from))
+            .create(VALUES)
+            .unwrap();
+        file.new_dataset_builder()
+            .with_data(&first_cell_only.mapv(i32::from))
+            .create(COLUMNS)
+            .unwrap();
+        let names = ["c0", "c1"].map(|name| name.parse::<VarLenUnicode>().unwrap());
+        file.new_dataset_builder().with_data(&names).create("cell_names").unwrap();
+        file.close().unwrap();
+
+        let features = RawFeatures::new(
+            Attention::open(&path).unwrap(),
+            Table::new(&[1.0; GENES], 1).unwrap(),
+            1,
+        );
+        let outcome = features.unwrap().lookup(&[(0, 1)], &[7], &Device::flex()).map(numbers);
+        assert_eq!(outcome.ok(), is_a_repack.then(|| vec![-1.0]));
+    }
 }

@@ -34,6 +34,31 @@ fn a_mobile_base_is_part_of_the_action_unless_the_codec_is_of_the_arms() {
 }
 
 #[test]
+fn a_codec_takes_the_dataset_that_it_was_fitted_on() {
+    let folder = Folder::new();
+    write_hdf5(
+        &folder,
+        "a.h5",
+        &[
+            ("action", &[1, 2], &[1.0, 2.0]),
+            ("action_abs", &[1, 2], &[3.0, 4.0]),
+            ("obs/qpos", &[1, 2], &[5.0, 6.0]),
+        ],
+    );
+    folder.fit("a.h5 --columns action_abs");
+    folder.encode("a.h5").assert("0: 3 4", "\"action\"");
+    folder.fit("a.h5 --columns obs/qpos");
+    folder.encode("a.h5").assert("0: 5 6", "\"action\"");
+}
+
+#[test]
+fn episodes_beneath_an_action_are_listed() {
+    let folder = Folder::new();
+    write_hdf5(&folder, "a.h5", &[("action", &[1], &[1.0]), ("data/demo_0/actions", &[1], &[2.0])]);
+    folder.round_trip("a.h5").assert("0: 1", "actions above them: /data/demo_0");
+}
+
+#[test]
 fn demos_keep_their_numbers_and_further_actions_are_named() {
     let folder = Folder::new();
     write_hdf5(

@@ -17,6 +17,10 @@ use super::element::Form;
 use super::{COLUMNS, VALUES};
 use crate::{Error, Shape, f16};
 
+/// Datasets of so many bytes start on a page.
+pub(super) const ALIGNED_FROM: u64 = 1 << 16;
+pub(super) const ALIGNMENT: u64 = 4096;
+
 /// Dropping it deletes it.
 struct Unfinished {
     /// Values, and columns.
@@ -39,7 +43,7 @@ impl Unfinished {
             let temporary = crate::whole_file::partial_file(path)?;
             // A child process would inherit a lock, and keep readers from the finished file.
             let hdf5 = hdf5::File::with_options()
-                .with_fapl(|access| access.alignment(1 << 16, 4096).file_locking(false))
+                .with_fapl(|access| access.alignment(ALIGNED_FROM, ALIGNMENT).file_locking(false))
                 .create(temporary.path())?;
             let plane = |name, empty: hdf5::DatasetBuilderEmpty| match grows {
                 true => empty

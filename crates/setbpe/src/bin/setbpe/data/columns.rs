@@ -185,15 +185,8 @@ pub(super) fn actions(
         return asked_for(&reading.source.columns, names);
     }
     let mentions: Vec<_> = (0..names.len()).filter(|&at| mentions_action(names[at])).collect();
-    let named = |wanted: &str| names.iter().position(|name| name.eq_ignore_ascii_case(wanted));
-    let mut places = match named("action").or_else(|| named("actions")) {
-        Some(whole) => vec![whole],
-        None => {
-            let numbers = mentions.iter().copied().filter(|&place| holds_numbers(place));
-            split_actions(names, numbers)
-        }
-    };
-    places.extend(named(BASE));
+    let fitted = fitted_on(reading.codec_names(), names);
+    let places = fitted.unwrap_or_else(|| usual_actions(names, &mentions, holds_numbers));
     ensure!(
         !places.is_empty(),
         "it has no `action`, `actions` or `action.*`; give --columns some of {}",
@@ -205,6 +198,48 @@ pub(super) fn actions(
         }
     }
     Ok(places)
+}
+
+/// `mentions` are the places of the names that mention an action.
+fn usual_actions(
+    names: &[&str],
+    mentions: &[usize],
+    holds_numbers: impl Fn(usize) -> bool,
+) -> Vec<usize> {
+    let named = |wanted: &str| names.iter().position(|name| name.eq_ignore_ascii_case(wanted));
+    let mut places = match named("action").or_else(|| named("actions")) {
+        Some(whole) => vec![whole],
+        None => {
+            let numbers = mentions.iter().copied().filter(|&place| holds_numbers(place));
+            split_actions(names, numbers)
+        }
+    };
+    places.extend(named(BASE));
+    places
+}
+
+pub(super) fn is_whole_action(name: &str) -> bool {
+    name.eq_ignore_ascii_case("action") || name.eq_ignore_ascii_case("actions")
+}
+
+/// The column that a dimension such as `qpos[3]` was named after, if it has no name of its own.
+pub(super) fn column_of(dimension: &str) -> &str {
+    let parts = dimension.strip_suffix(']').and_then(|open| open.rsplit_once('['));
+    parts
+        .filter(|(_, index)| index.parse::<usize>().is_ok())
+        .map_or(dimension, |(column, _)| column)
+}
+
+/// The places of the columns that a codec's `dimensions` are named after, if all are among `names`.
+fn fitted_on(dimensions: &[String], names: &[&str]) -> Option<Vec<usize>> {
+    let mut places = Vec::new();
+    for dimension in dimensions {
+        let place = names.iter().position(|name| *name == column_of(dimension))?;
+        if !places.contains(&place) {
+            places.push(place);
+        }
+    }
+    (!places.is_empty()).then_some(places)
 }
 
 /// Those like `action.gripper`, or failing them those like `action_0` and `left_action`.

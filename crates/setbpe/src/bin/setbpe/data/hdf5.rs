@@ -28,6 +28,7 @@ pub(super) fn read(path: &Path, reading: &mut Reading<'_>) -> Result<Vec<Table>>
         episodes_at_root(&file, reading)?
     };
     if names.is_empty() {
+        note_inner_episodes(&file, demos, reading)?;
         let mut table = read_episode(demos, reading)?;
         read_indices(demos, &mut table)?;
         return Ok(vec![table]);
@@ -50,6 +51,26 @@ pub(super) fn read(path: &Path, reading: &mut Reading<'_>) -> Result<Vec<Table>>
 
 fn has_actions(group: &Group) -> bool {
     group.link_exists("action") || group.link_exists("actions")
+}
+
+/// Lists the groups with actions of their own, which those at the top of `read` hide.
+fn note_inner_episodes(file: &Group, read: &Group, reading: &mut Reading<'_>) -> Result<()> {
+    if !has_actions(read) {
+        return Ok(());
+    }
+    for parent in ["/", "/data/"] {
+        let Ok(group) = file.group(parent) else { continue };
+        for name in group.member_names()? {
+            let is_hidden = |inner: Group| has_actions(&inner) && inner.name() != read.name();
+            if group.group(&name).is_ok_and(is_hidden) {
+                reading.notes.add(
+                    "groups that are not read, as there are actions above them",
+                    format_args!("{parent}{name}"),
+                );
+            }
+        }
+    }
+    Ok(())
 }
 
 /// The names of the groups that are episodes, in a file with no `/data` to keep them in.
@@ -96,7 +117,12 @@ fn read_indices(group: &Group, table: &mut Table) -> Result<()> {
 fn read_episode(group: &Group, reading: &mut Reading<'_>) -> Result<Table> {
     // Opening every dataset of thousands of episodes is slow, so that is left to the rarer cases.
     let mut found = Vec::new();
-    if reading.source.columns.is_empty() {
+    let is_other_dataset = |dimension: &String| {
+        let column = columns::column_of(dimension);
+        !mentions_action(column) && group.link_exists(column)
+    };
+    let was_fitted_on_others = reading.codec_names().iter().any(is_other_dataset);
+    if reading.source.columns.is_empty() && !was_fitted_on_others {
         find_datasets(group, "", mentions_action, &mut found)?;
     }
     if found.is_empty() {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::{Result, ensure};
 
-use super::columns::{BASE, Role};
+use super::columns::{BASE, Role, is_whole_action};
 use super::{EpisodeId, Reading};
 
 pub(super) const WHOLE_CHUNKS: &str = "each row is a whole chunk of steps; save one step to a row";
@@ -72,6 +72,10 @@ impl Table {
         let dimensions = parts.iter().map(|part| part.width).sum();
         reading.count(rows * dimensions)?;
         if parts.len() == 1 {
+            // A codec then tells which column it was fitted on, where that is not the usual one.
+            if parts[0].names.is_empty() && rows > 0 && !is_whole_action(&parts[0].name) {
+                parts[0].names = joined_names(&parts);
+            }
             let Part { names, values, .. } = parts.remove(0);
             return Ok(Self { dimensions, names, actions: values, ..Self::default() });
         }

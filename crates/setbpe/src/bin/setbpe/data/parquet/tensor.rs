@@ -3,6 +3,7 @@
 //! Parquet stores such a column as flat lists. Only the Arrow schema in the footer, a FlatBuffer in
 //! Base64, has the shape.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use parquet::file::metadata::FileMetaData;
 
 // The numbers of the tables' fields, from Arrow's `Message.fbs` and `Schema.fbs`.
@@ -23,7 +24,7 @@ struct Tensor {
 /// `path` is the column's. `None` if it is no tensor, or the footer does not say.
 pub(super) fn shape(footer: &FileMetaData, path: &[String]) -> Option<Vec<usize>> {
     let schema = footer.key_value_metadata()?.iter().find(|pair| pair.key == "ARROW:schema")?;
-    let bytes = from_base64(schema.value.as_ref()?)?;
+    let bytes = BASE64_STANDARD.decode(schema.value.as_ref()?).ok()?;
     let message = Place { bytes: &bytes, at: PREFIX_BYTES }.follow()?;
     let mut fields = message.field(MESSAGE_SCHEMA)?.field(SCHEMA_FIELDS)?;
     for name in path {
@@ -37,19 +38,6 @@ pub(super) fn shape(footer: &FileMetaData, path: &[String]) -> Option<Vec<usize>
         fields = field.field(FIELD_CHILDREN)?;
     }
     None
-}
-
-fn from_base64(text: &str) -> Option<Vec<u8>> {
-    const DIGITS: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    let mut bytes = Vec::new();
-    for group in text.trim_end_matches('=').as_bytes().chunks(4) {
-        let mut bits = 0;
-        for (place, &digit) in group.iter().enumerate() {
-            bits |= (DIGITS.find(char::from(digit))? as u32) << (26 - 6 * place);
-        }
-        bytes.extend(&bits.to_be_bytes()[..group.len() - 1]);
-    }
-    Some(bytes)
 }
 
 /// Where a table, a vector, a string or an offset to one is in a FlatBuffer.
