@@ -235,10 +235,10 @@ fn fitted_on(dimensions: &[String], names: &[&str]) -> Option<Vec<usize>> {
     let mut places = Vec::new();
     for dimension in dimensions {
         let place = names.iter().position(|name| *name == column_of(dimension))?;
-        if !places.contains(&place) {
-            places.push(place);
-        }
+        places.push(place);
     }
+    places.sort_unstable();
+    places.dedup();
     (!places.is_empty()).then_some(places)
 }
 
