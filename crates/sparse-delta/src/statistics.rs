@@ -134,7 +134,8 @@ pub(crate) struct Sample {
 
 impl Sample {
     pub(crate) fn draw(attention: &Attention, settings: Normalization) -> Result<Self, Error> {
-        let (cells, mut genes) = (attention.distinct_cells(), attention.valid_genes());
+        let cells = attention.distinct_cells();
+        let mut genes = attention.valid_genes();
         if !(1..=MAX_PAIRS).contains(&settings.pairs) {
             return Err(Error::NoStatistics("`pairs` must be from 1 to 2^24"));
         }
@@ -144,9 +145,9 @@ impl Sample {
         let mut random = Mt::new(settings.seed);
         let mut pairs = vec![[0; 2]; settings.pairs];
         for side in 0..2 {
-            pairs
-                .iter_mut()
-                .for_each(|pair| pair[side] = cells[up_to(cells.len() - 1, &mut random)]);
+            for pair in &mut pairs {
+                pair[side] = cells[up_to(cells.len() - 1, &mut random)];
+            }
         }
         for last in (1..genes.len()).rev() {
             genes.swap(last, up_to(last, &mut random));

@@ -56,7 +56,8 @@ impl TokenCounter {
     /// Counts from cut to cut for as long as the tokens fit, and gives the end of the text that did
     /// not. Where no cut comes within `reach` bytes, that text may end anywhere.
     fn count_up_to(&self, text: &str, budget: usize, reach: usize) -> Result<(Mark, usize), Error> {
-        let (mut counted, mut end) = (Mark::default(), 0);
+        let mut counted = Mark::default();
+        let mut end = 0;
         // With no limit to the reach, the next cut may be at the far end of a huge text.
         let mut may_stop_early = reach == usize::MAX;
         while end < text.len() {

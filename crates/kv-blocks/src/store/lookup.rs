@@ -49,7 +49,7 @@ fn fetch(
     }
     let stamps = shared.lock().catalog.request(links);
     let lookup = Lookup { shared, identity, tokens, links, stamps };
-    let mut payloads = lookup.read_local(lookup.find_local());
+    let mut payloads = lookup.read_local(find_local(shared, links));
     if let Some(disk) = &shared.disk {
         shared.stats.ssd.misses().add(u64::from(payloads.len() < links.len()));
         lock(&disk.used).extend(links[..payloads.len()].last());
@@ -69,27 +69,28 @@ struct Lookup<'a> {
 }
 
 /// Where this machine has a block.
-enum Local {
+pub(super) enum Local {
     AtHand(Arc<Payload>),
     OnDisk { bytes: u64 },
 }
 
-impl Lookup<'_> {
-    fn find_local(&self) -> Vec<Local> {
-        let state = self.shared.lock();
-        let in_memory: Vec<_> =
-            self.links.iter().map(|link| state.catalog.memory.get(&link.key).cloned()).collect();
-        drop(state);
-        let locate = |(&link, in_memory): (&Link, Option<Arc<Payload>>)| {
-            if let Some(payload) = in_memory.or_else(|| self.shared.queued(&link.key)) {
-                return Some(Local::AtHand(payload));
-            }
-            let bytes = layout::size_of(&self.shared.disk.as_ref()?.folder, link)?;
-            Some(Local::OnDisk { bytes })
-        };
-        self.links.iter().zip(in_memory).map_while(locate).collect()
-    }
+/// Where the leading `links` are, up to the first that this machine lacks. It reads no block.
+pub(super) fn find_local(shared: &Shared, links: &[Link]) -> Vec<Local> {
+    let state = shared.lock();
+    let in_memory: Vec<_> =
+        links.iter().map(|link| state.catalog.memory.get(&link.key).cloned()).collect();
+    drop(state);
+    let locate = |(&link, in_memory): (&Link, Option<Arc<Payload>>)| {
+        if let Some(payload) = in_memory.or_else(|| shared.queued(&link.key)) {
+            return Some(Local::AtHand(payload));
+        }
+        let bytes = layout::size_of(&shared.disk.as_ref()?.folder, link)?;
+        Some(Local::OnDisk { bytes })
+    };
+    links.iter().zip(in_memory).map_while(locate).collect()
+}
 
+impl Lookup<'_> {
     /// The blocks up to the first whose file is not sound. Those that were read go into RAM.
     fn read_local(&self, found: Vec<Local>) -> Vec<Arc<Payload>> {
         let is_on_disk = |&depth: &usize| matches!(found[depth], Local::OnDisk { .. });

@@ -37,7 +37,7 @@ use self::state::Shared;
 pub use self::stats::{StoreSnapshot, StoreStats};
 pub use self::writer::FailedWrite;
 use crate::durable::Files;
-use crate::key::{self, Link};
+use crate::key;
 use crate::{Error, Identity, Kv, Prompt};
 
 /// A cache of the KV of prompts' prefixes, in RAM and on disk.
@@ -134,15 +134,8 @@ impl Store {
     pub fn cached_tokens<'a>(&self, identity: &Identity, prompt: impl Into<Prompt<'a>>) -> usize {
         let (prompt, shared) = (prompt.into(), self.shared());
         let links = key::links(&self.own(identity), shared.options.block_size, prompt);
-        let state = shared.lock();
-        let in_memory: Vec<_> =
-            links.iter().map(|link| state.catalog.memory.get(&link.key).is_some()).collect();
-        drop(state);
-        let is_cached =
-            |&(&link, in_memory): &(&Link, bool)| in_memory || self.is_on_disk_or_queued(link);
-        prompt.whole_media_within(
-            links.iter().zip(in_memory).take_while(is_cached).count() * shared.options.block_size,
-        )
+        let blocks = lookup::find_local(shared, &links).len();
+        prompt.whole_media_within(blocks * shared.options.block_size)
     }
 
     /// Caches the full blocks of `prompt`, given the KV of all its tokens. It stops at the first new
@@ -200,12 +193,6 @@ impl Store {
         let label = self.shared().options.precision.label();
         label.map_or(Cow::Borrowed(identity), |label| {
             Cow::Owned(identity.with("precision", label.as_bytes()))
-        })
-    }
-
-    fn is_on_disk_or_queued(&self, link: Link) -> bool {
-        self.shared().disk.as_ref().is_some_and(|disk| {
-            disk.queue.is_waiting(&link.key) || layout::size_of(&disk.folder, link).is_some()
         })
     }
 }

@@ -18,8 +18,8 @@ impl FileRows {
         let row_bytes = self.row_bytes();
         let is_guarded = map::is_guarded();
         let mut gathered = Buffer::new(cells.len() * genes.len() * row_bytes)?;
-        let (mut tasks, mut by_cell) =
-            (Vec::new(), gathered.chunks_exact_mut(genes.len() * row_bytes));
+        let mut tasks = Vec::new();
+        let mut by_cell = gathered.chunks_exact_mut(genes.len() * row_bytes);
         for cells in cells.chunk_by(|a, b| a / plane.block[0] == b / plane.block[0]) {
             let mut rests: Vec<_> = by_cell.by_ref().take(cells.len()).collect();
             for genes in genes.chunk_by(|a, b| a / plane.block[1] == b / plane.block[1]) {
@@ -31,10 +31,15 @@ impl FileRows {
         }
         self.in_parallel(plane, &mut tasks, |task, next| {
             let upcoming = next.into_iter().flat_map(|next| next.blocks(plane));
-            upcoming
-                .filter(|&at| !self.cache.has((plane.name, plane.number(at))))
-                .for_each(|at| plane.read_ahead(&self.file, at));
-            task.blocks(plane).try_for_each(|at| self.copy_block(plane, at, task))
+            for at in upcoming {
+                if !self.cache.has((plane.name, plane.number(at))) {
+                    plane.read_ahead(&self.file, at);
+                }
+            }
+            for at in task.blocks(plane) {
+                self.copy_block(plane, at, task)?;
+            }
+            Ok(())
         })?;
         Ok(gathered)
     }
@@ -49,8 +54,9 @@ impl FileRows {
             Some(block) => block,
             None => self.cache.insert(key, plane.load(&self.file, at)?),
         };
-        let ([cells, genes, entries], stored, wanted) =
-            (plane.block, self.shape.stored, task.genes);
+        let [cells, genes, entries] = plane.block;
+        let stored = self.shape.stored;
+        let wanted = task.genes;
         let part = plane.entries_of_block(at);
         let len = part.len();
         let rows_of = move |cell: usize| {
@@ -59,7 +65,8 @@ impl FileRows {
             starts.map(move |start| start..start + len)
         };
         block.read_ahead(self.file.watch.file(), task.cells.iter().copied().flat_map(rows_of));
-        let (element, size) = (block.element, plane.form.size());
+        let element = block.element;
+        let size = plane.form.size();
         let mut spare = Vec::new();
         for (&cell, output) in task.cells.iter().zip(&mut task.outputs) {
             for (from, to) in rows_of(cell).zip(output.chunks_exact_mut(stored * size)) {
@@ -101,7 +108,8 @@ impl Task<'_> {
     }
 
     fn blocks(&self, plane: &Plane) -> impl Iterator<Item = [usize; 3]> + use<> {
-        let (cells, genes) = (self.cells[0] / plane.block[0], self.genes[0] / plane.block[1]);
+        let cells = self.cells[0] / plane.block[0];
+        let genes = self.genes[0] / plane.block[1];
         (0..plane.counts()[2]).map(move |entries| [cells, genes, entries])
     }
 }

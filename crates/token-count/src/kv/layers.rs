@@ -109,7 +109,8 @@ fn recurrent(config: &Config<'_>, kind: LayerKind) -> Result<Vec<Part>, Error> {
             part(heads, value * kernel, false),
         ]);
     }
-    let (state, kernel) = (config.size(MAMBA_STATE)?, config.size("mamba_d_conv|conv_kernel")?);
+    let state = config.size(MAMBA_STATE)?;
+    let kernel = config.size("mamba_d_conv|conv_kernel")?;
     let expanded = || Ok::<_, Error>(config.size("mamba_expand|expand")? * config.size(HIDDEN)?);
     let Some(heads) = config.optional("mamba_num_heads|mamba_n_heads|num_heads")? else {
         // In a pure Mamba, the saved size wins over `expand`.

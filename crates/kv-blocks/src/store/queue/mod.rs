@@ -123,7 +123,8 @@ impl WriteQueue {
     pub(super) fn push_copies(&self, jobs: impl ExactSizeIterator<Item = Job>) {
         let mut state = lock(&self.state);
         if state.bytes > self.budget {
-            return self.stats().ssd_write_drops().add(jobs.len() as u64);
+            self.stats().ssd_write_drops().add(jobs.len() as u64);
+            return;
         }
         for job in jobs {
             if !state.is_waiting(&job.place.link.key) {

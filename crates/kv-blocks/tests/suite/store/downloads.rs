@@ -8,7 +8,7 @@ use std::time::Duration;
 use kv_blocks::{Store, StoreOptions};
 
 use super::mock_tier::MockTier;
-use super::{BLOCK, BLOCK_BYTES, TIGHT, found, identity, insert, on_disk, prompt};
+use super::{BLOCK, BLOCK_BYTES, found, identity, insert, on_disk, prompt};
 
 fn tier_with(tokens: &[u32]) -> Arc<MockTier> {
     let tier = MockTier::new();
@@ -107,9 +107,7 @@ fn a_download_that_the_disk_has_no_room_for_fails_no_flush() {
     let folder = tempfile::tempdir().unwrap();
     let tokens = prompt(1, 12);
     let tier = tier_with(&tokens);
-    let options =
-        StoreOptions { folder: Some(folder.path().into()), disk_budget: TIGHT, ..tier.options() };
-    let store = Store::with_options(options).unwrap();
+    let store = tier.open_with_tight_disk(folder.path());
     assert_eq!(found(&store, &tokens), 48);
     store.flush().unwrap();
     insert(&store, &tokens);

@@ -9,8 +9,7 @@ use kv_blocks::{Error, Store, StoreOptions};
 
 use super::mock_tier::MockTier;
 use super::{
-    BLOCK, BLOCK_BYTES, TIGHT, block_files, found, identity, insert, kv_of, on_disk, options,
-    prompt,
+    BLOCK, BLOCK_BYTES, block_files, found, identity, insert, kv_of, on_disk, options, prompt,
 };
 
 fn flush_on_another_thread(store: &Store) -> Result<(), Error> {
@@ -22,9 +21,7 @@ fn every_flush_reports_both_tiers_until_the_failures_are_discarded() {
     let folder = tempfile::tempdir().unwrap();
     let tier = MockTier::new();
     tier.puts.fail();
-    let options =
-        StoreOptions { folder: Some(folder.path().into()), disk_budget: TIGHT, ..tier.options() };
-    let store = Store::with_options(options).unwrap();
+    let store = tier.open_with_tight_disk(folder.path());
     insert(&store, &prompt(1, 12));
     for outcome in [flush_on_another_thread(&store), store.flush(), flush_on_another_thread(&store)]
     {
@@ -174,9 +171,7 @@ fn a_growing_sequence_has_each_block_fail_once() {
     let folder = tempfile::tempdir().unwrap();
     let tier = MockTier::new();
     tier.puts.fail();
-    let options =
-        StoreOptions { folder: Some(folder.path().into()), disk_budget: TIGHT, ..tier.options() };
-    let store = Store::with_options(options).unwrap();
+    let store = tier.open_with_tight_disk(folder.path());
     let tokens = prompt(1, 40);
     let mut sequence = store.lookup(&identity(), &tokens);
     for len in (BLOCK..=tokens.len()).step_by(BLOCK) {

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::io::{self, Read};
+use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use kv_blocks::{Store, StoreOptions, Tier};
 
-use super::options;
+use super::{TIGHT, options};
 
 /// Runs before a call, which it may fail or hold up. It is told how many such calls came before.
 type Hook = Arc<dyn Fn(usize) -> io::Result<()> + Send + Sync>;
@@ -63,6 +64,13 @@ impl MockTier {
 
     pub(super) fn open(self: &Arc<Self>) -> Store {
         Store::with_options(self.options()).unwrap()
+    }
+
+    /// A store that also has `folder`, with the smallest budget.
+    pub(super) fn open_with_tight_disk(self: &Arc<Self>, folder: &Path) -> Store {
+        let options =
+            StoreOptions { folder: Some(folder.into()), disk_budget: TIGHT, ..self.options() };
+        Store::with_options(options).unwrap()
     }
 
     pub(super) fn file_count(&self) -> usize {

@@ -7,9 +7,9 @@ use super::{BLOCK, checked_len, identity, insert, options};
 
 #[test]
 fn whatever_happens_to_a_shared_file_it_is_a_miss_and_is_mended() {
-    let (tier, tokens) = (MockTier::new(), (0..3 * BLOCK as u32).collect::<Vec<_>>());
-    let open = || tier.open();
-    insert(&open(), &tokens);
+    let tier = MockTier::new();
+    let tokens: Vec<_> = (0..3 * BLOCK as u32).collect();
+    insert(&tier.open(), &tokens);
     type Spoiler = fn(&mut Vec<u8>, &[u8]);
     let spoilers: [Spoiler; 5] = [
         |bytes, _| bytes.clear(),
@@ -19,12 +19,12 @@ fn whatever_happens_to_a_shared_file_it_is_a_miss_and_is_mended() {
         |bytes, other| *bytes = other.into(),
     ];
     for spoil in spoilers {
-        assert_eq!(checked_len(&open().lookup(&identity(), &tokens), &tokens), tokens.len());
+        assert_eq!(checked_len(&tier.open().lookup(&identity(), &tokens), &tokens), tokens.len());
         let mut files = tier.files.lock().unwrap();
         let other = files.values().next_back().unwrap().clone();
         spoil(files.values_mut().next().unwrap(), &other);
         drop(files);
-        let store = open();
+        let store = tier.open();
         assert!(checked_len(&store.lookup(&identity(), &tokens), &tokens) < tokens.len());
         let stats = store.stats().shared.snapshot();
         assert_eq!((stats.misses, stats.errors), (1, 1));
@@ -35,7 +35,8 @@ fn whatever_happens_to_a_shared_file_it_is_a_miss_and_is_mended() {
 
 #[test]
 fn a_whole_prefix_that_expires_or_rots_is_uploaded_again_at_once() {
-    let (tier, tokens) = (MockTier::new(), (0..30 * BLOCK as u32).collect::<Vec<_>>());
+    let tier = MockTier::new();
+    let tokens: Vec<_> = (0..30 * BLOCK as u32).collect();
     let store = Store::with_options(StoreOptions {
         shared: Some(tier.clone()),
         memory_budget: 0,
@@ -45,7 +46,11 @@ fn a_whole_prefix_that_expires_or_rots_is_uploaded_again_at_once() {
     let spoilers: [fn(&MockTier); 3] = [
         |_| {},
         |tier| tier.files.lock().unwrap().clear(),
-        |tier| tier.files.lock().unwrap().values_mut().for_each(Vec::clear),
+        |tier| {
+            for file in tier.files.lock().unwrap().values_mut() {
+                file.clear();
+            }
+        },
     ];
     for spoil in spoilers {
         spoil(&tier);

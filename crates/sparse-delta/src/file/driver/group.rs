@@ -46,7 +46,9 @@ pub(super) fn check_header(bytes: &[u8]) -> io::Result<()> {
             messages.split_off(..usize::from(u16::from_le_bytes([start[2], start[3]])))
     {
         if start.starts_with(GROUP_MESSAGE) {
-            contents.chunks(8).try_for_each(check_address)?;
+            for address in contents.chunks(8) {
+                check_address(address)?;
+            }
         }
     }
     Ok(())

@@ -172,7 +172,7 @@ pub(super) fn asked_for(patterns: &[String], names: &[&str]) -> Result<Vec<usize
 
 pub(super) fn mentions_action(name: &str) -> bool {
     let mut words = name.split(|c: char| !c.is_alphabetic());
-    words.any(|word| word.eq_ignore_ascii_case("action") || word.eq_ignore_ascii_case("actions"))
+    words.any(is_whole_action)
 }
 
 /// The places of the actions among a Parquet file's columns or an HDF5 group's datasets.
